@@ -1,0 +1,70 @@
+package space
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+// Commands that WriteBatch makes stay well under MaxCommandSize, so that
+// other callers get their turn between them.
+const (
+	batchBytes    = 2 << 20
+	batchOpBytes  = 48 // more than the encoding adds to a write
+	batchTxnLease = time.Minute
+)
+
+// WriteBatch stores all of writes, or none, and returns their ids in order.
+// What does not fit one command is written in a transaction. In an *Error,
+// Op is an index into writes.
+func WriteBatch(ctx context.Context, s Space, writes []WriteOp) ([]ID, error) {
+	if len(writes) == 0 {
+		return nil, ErrInvalid.Errorf("there is nothing to write")
+	}
+	ids := make([]ID, 0, len(writes))
+	send := func(s Space) error {
+		for len(ids) < len(writes) {
+			reply, err := Do(ctx, s, nextWrites(writes[len(ids):])...)
+			if refusal, ok := errors.AsType[*Error](err); ok {
+				refusal.Op += len(ids)
+			}
+			if err != nil {
+				return err
+			}
+			for _, result := range reply.Results {
+				ids = append(ids, result.ID)
+			}
+		}
+		return nil
+	}
+	var err error
+	if _, inTxn := s.(*Transaction); inTxn || fittingWrites(writes) == len(writes) {
+		err = send(s)
+	} else {
+		err = Transact(ctx, s, batchTxnLease, send)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return ids, nil
+}
+
+// fittingWrites returns how many of writes go into the next command.
+func fittingWrites(writes []WriteOp) int {
+	size := 0
+	for i := range writes {
+		w := &writes[i]
+		if size += w.Fields.Size() + len(w.Type) + len(w.Key) + len(w.Unique) + batchOpBytes; size > batchBytes {
+			return max(i, 1)
+		}
+	}
+	return len(writes)
+}
+
+func nextWrites(writes []WriteOp) []Op {
+	ops := make([]Op, fittingWrites(writes))
+	for i := range ops {
+		ops[i] = writes[i]
+	}
+	return ops
+}

@@ -1,0 +1,110 @@
+package space
+
+import (
+	"slices"
+	"strings"
+)
+
+// The platform's own entry types that the space itself interprets. Each entry
+// has its name as its unique value.
+const (
+	TypeEntries    = "space.Type"
+	TokenEntries   = "space.Token"
+	SettingEntries = "space.Setting"
+)
+
+// System is the name under which nodes and built-in workers act. It has every
+// right.
+const System = "space"
+
+// IsPlatformType reports whether entries of a type belong to the platform. A
+// template with no type never matches them.
+func IsPlatformType(name string) bool {
+	return strings.HasPrefix(name, "space.") || isRegistryType(name)
+}
+
+func isRegistryType(name string) bool { return name == "Artifact" || name == "RegistryActivity" }
+
+// A Token is a named authority. Its secret is never stored.
+type Token struct {
+	Name   string
+	Roles  []string `space:",omitempty"`
+	Grants Grants
+	// Digest is the SHA-256 of the secret, in hex.
+	Digest string
+}
+
+// EntryType implements Typed: tokens are entries.
+func (Token) EntryType() string { return TokenEntries }
+
+// A Setting is a cluster-wide number, such as QuotaSetting.
+type Setting struct {
+	Name  string
+	Value int64
+}
+
+// QuotaSetting names the most bytes that all entries together may hold.
+const QuotaSetting = "quota"
+
+// EntryType implements Typed: settings are entries.
+func (Setting) EntryType() string { return SettingEntries }
+
+// An Access is a way of using entries.
+type Access string
+
+// The kinds of access. Taking covers claiming and cancelling, and includes
+// reading.
+const (
+	ReadAccess  Access = "read"
+	WriteAccess Access = "write"
+	TakeAccess  Access = "take"
+)
+
+// Grants say what a token may do.
+type Grants struct {
+	// Read, Write and Take list type patterns: a name, or a prefix and *.
+	Read  []string `space:",omitempty"`
+	Write []string `space:",omitempty"`
+	Take  []string `space:",omitempty"`
+	// Host allows running deployed workers, with their deployers' access.
+	Host bool `space:",omitempty"`
+	// Deploy allows deploying, and so running code on the hosts.
+	Deploy bool `space:",omitempty"`
+	// Admin allows everything except doing a built-in worker's job.
+	Admin bool `space:",omitempty"`
+}
+
+// Allows reports whether the grants give an access to entries of a type.
+func (g *Grants) Allows(access Access, typeName string) bool {
+	reads := access == ReadAccess
+	name, isOwn := strings.CutPrefix(typeName, "space.")
+	switch {
+	case isRegistryType(typeName):
+		return reads && g.matches(access, typeName)
+	case !isOwn:
+		return g.matches(access, typeName)
+	case strings.HasPrefix(name, "Artifact"):
+		return reads && g.matches(access, "Artifact")
+	case g.Admin, reads && (typeName == TypeEntries || typeName == SettingEntries):
+		return true
+	case typeName == TokenEntries || typeName == SettingEntries:
+		return false
+	default:
+		return g.Deploy || g.Host && (reads || strings.HasPrefix(name, "Host"))
+	}
+}
+
+func (g *Grants) matches(access Access, typeName string) bool {
+	covers := func(pattern string) bool {
+		prefix, wild := strings.CutSuffix(pattern, "*")
+		return pattern == typeName || wild && strings.HasPrefix(typeName, prefix)
+	}
+	switch {
+	case g.Admin:
+		return true
+	case access == WriteAccess:
+		return slices.ContainsFunc(g.Write, covers)
+	default:
+		return slices.ContainsFunc(g.Take, covers) || access == ReadAccess && slices.ContainsFunc(g.Read, covers)
+	}
+}

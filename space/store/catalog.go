@@ -1,0 +1,147 @@
+package store
+
+import (
+	"slices"
+
+	"github.com/tuplegrid/tuplegrid/space"
+)
+
+// The catalog is what the store reads from the platform's own entries: type
+// declarations, tokens and the quota.
+type catalog struct {
+	types  map[string]space.Type
+	tokens map[string]*space.Token // by name
+	names  map[string]string       // of tokens, by digest
+	quota  int64
+	// generation rises when the types change, outdating what tables cached.
+	generation uint64
+	subtypes   map[string][]string // direct ones; nil until needed
+	revoked    bool                // a token may have gone since sessions were checked
+}
+
+func newCatalog() catalog {
+	return catalog{types: map[string]space.Type{}, tokens: map[string]*space.Token{}, names: map[string]string{}, generation: 1}
+}
+
+// swap follows a change of record. Writes have checked that the fields decode.
+func (c *catalog) swap(typeName string, before, after *record) {
+	switch typeName {
+	case space.TypeEntries:
+		c.generation++
+		c.subtypes = nil
+		if before != nil {
+			delete(c.types, before.unique)
+		}
+		if after != nil {
+			c.types[after.unique], _ = decode[space.Type](after.fields)
+		}
+	case space.TokenEntries:
+		if before != nil {
+			delete(c.names, c.tokens[before.unique].Digest)
+			delete(c.tokens, before.unique)
+			c.revoked = true
+		}
+		if after != nil {
+			token, _ := decode[space.Token](after.fields)
+			c.tokens[after.unique], c.names[token.Digest] = &token, after.unique
+		}
+	case space.SettingEntries:
+		if before != nil && before.unique == space.QuotaSetting {
+			c.quota = 0
+		}
+		if after != nil && after.unique == space.QuotaSetting {
+			c.quota = after.fields.Get("value").Int()
+		}
+	}
+}
+
+func decode[T any](fields space.Fields) (v T, err error) {
+	err = fields.Decode(&v)
+	return v, err
+}
+
+func isCatalogType(name string) bool {
+	return name == space.TypeEntries || name == space.TokenEntries || name == space.SettingEntries
+}
+
+// checkCatalogEntry refuses a record that the catalog could not use.
+func (s *Store) checkCatalogEntry(c *call, r *record) error {
+	if name := r.fields.Get("name").Text(); name == "" || name != r.unique || !r.is(space.Ready) {
+		return space.ErrInvalid.Errorf("a %s needs its name as its unique value, and no delay or transaction", r.typ.name)
+	}
+	switch r.typ.name {
+	case space.TypeEntries:
+		declared, err := decode[space.Type](r.fields)
+		if err != nil {
+			return err
+		}
+		return s.checkDeclaration(c, declared)
+	case space.TokenEntries:
+		token, err := decode[space.Token](r.fields)
+		if holder, taken := s.catalog.names[token.Digest]; err == nil && (token.Name == space.System || token.Digest == "" || taken && holder != token.Name) {
+			err = space.ErrInvalid.Errorf("a token needs a secret of its own, and a name other than %q", space.System)
+		}
+		return err
+	default:
+		_, err := decode[space.Setting](r.fields)
+		return err
+	}
+}
+
+func (s *Store) checkDeclaration(c *call, t space.Type) error {
+	if err := space.CheckTypeName(t.Name); err != nil {
+		return err
+	} else if c.principal != space.System && (space.IsPlatformType(t.Name) || space.IsPlatformType(t.Extends)) {
+		return space.ErrDenied.Errorf("type %s cannot be declared: the platform's own types are closed", t.Name)
+	}
+	for super := t.Extends; super != ""; super = s.catalog.types[super].Extends {
+		if super == t.Name {
+			return space.ErrInvalid.Errorf("type %s cannot extend %s, which extends it", t.Name, t.Extends)
+		}
+	}
+	return nil
+}
+
+// resolve brings t's lineage and declaration up to date.
+func (s *Store) resolve(t *table) *table {
+	if t.generation == s.catalog.generation {
+		return t
+	}
+	t.generation, t.lineage, t.declared = s.catalog.generation, nil, nil
+	for name := t.name; name != ""; name = s.catalog.types[name].Extends {
+		t.lineage = append(t.lineage, name)
+		if declared, ok := s.catalog.types[name]; ok {
+			if t.declared != nil {
+				declared = t.declared.Inherit(declared)
+			}
+			t.declared = &declared
+		}
+	}
+	return t
+}
+
+func (s *Store) isA(t *table, typeName string) bool {
+	return t.name == typeName || slices.Contains(s.resolve(t).lineage, typeName)
+}
+
+// covers reports whether a template's type takes in the entries of t.
+func (s *Store) covers(typeName string, t *table) bool {
+	return typeName == "" && !t.platform || s.isA(t, typeName)
+}
+
+// appendFamily appends the tables of a type and of all its subtypes.
+func (s *Store) appendFamily(tables []*table, typeName string) []*table {
+	if s.catalog.subtypes == nil {
+		s.catalog.subtypes = map[string][]string{}
+		for name, t := range s.catalog.types {
+			s.catalog.subtypes[t.Extends] = append(s.catalog.subtypes[t.Extends], name)
+		}
+	}
+	if t := s.tables[typeName]; t != nil {
+		tables = append(tables, t)
+	}
+	for _, subtype := range s.catalog.subtypes[typeName] {
+		tables = s.appendFamily(tables, subtype)
+	}
+	return tables
+}

@@ -1,0 +1,98 @@
+package store
+
+import "github.com/tuplegrid/tuplegrid/space"
+
+// An event is a change that subscriptions hear of when its command commits.
+// Only an update has both records.
+type event struct {
+	kind          space.ChangeKind
+	before, after *record
+	within        *hold // only this transaction's subscriptions hear of it
+}
+
+// announce records a change. What happens to a queue's copies is not one.
+func (s *Store) announce(kind space.ChangeKind, before, after *record) {
+	if before != nil && before.queue != nil || after != nil && after.queue != nil {
+		return
+	}
+	s.effects.events = append(s.effects.events, event{kind: kind, before: before, after: after})
+}
+
+// publish copies the command's events into the queues that want them.
+func (s *Store) publish() {
+	if len(s.queues) == 0 {
+		return
+	}
+	var candidates []*subscription
+	for i := 0; i < len(s.effects.events); i++ { // consuming an entry adds an event
+		e := s.effects.events[i]
+		candidates = candidates[:0]
+		subject := e.after
+		if e.before != nil {
+			candidates = s.subscribers.appendCandidates(s, candidates, e.before)
+		}
+		if e.after == nil {
+			subject = e.before
+		} else {
+			candidates = s.subscribers.appendCandidates(s, candidates, e.after)
+		}
+		consumed := false
+		for _, q := range oldestFirst(candidates) {
+			kind, owner := s.seenBy(q, e, subject), s.authorityOf(q.owner)
+			if kind == 0 || !s.allows(&owner, space.ReadAccess, subject.typ.name) {
+				continue
+			}
+			if kind&q.On != 0 {
+				s.enqueue(q, kind, subject)
+			}
+			owner.platform = true
+			consumed = consumed || q.Consume && kind == space.Written && s.allows(&owner, space.TakeAccess, subject.typ.name)
+		}
+		if consumed && e.within == nil {
+			if r := s.record(subject.id); r.is(space.Ready) {
+				s.remove(r, space.Taken)
+			}
+		}
+	}
+}
+
+// seenBy returns what an event is to a subscription's templates, or 0.
+func (s *Store) seenBy(q *subscription, e event, subject *record) space.ChangeKind {
+	if e.within != nil && e.within != q.txn {
+		return 0
+	}
+	is := s.matchesAny(q.Templates, subject)
+	was := is
+	if e.kind == space.Updated {
+		was = s.matchesAny(q.Templates, e.before)
+	}
+	switch {
+	case is && was:
+		return e.kind
+	case is:
+		return space.Entered
+	case was:
+		return space.Left
+	default:
+		return 0
+	}
+}
+
+// enqueue puts a copy of r, which shares its fields, in q.
+func (s *Store) enqueue(q *subscription, kind space.ChangeKind, r *record) {
+	if !q.Durable && (q.overflowed || q.table.bytes >= q.MaxBytes) {
+		q.overflowed = true
+		s.unblock(q.table)
+		return
+	}
+	q.seq++
+	copied := &record{
+		id: s.newID(), typ: r.typ, fields: r.fields, wall: s.now.Wall, clock: s.now.Clock, writer: r.writer,
+		version: r.version, status: space.Ready,
+		extras: &extras{queue: q, change: space.Change{Kind: kind, Source: r.id, Seq: q.seq}},
+	}
+	if kind == space.Died {
+		copied.trail = r.trail
+	}
+	s.replace(nil, copied)
+}

@@ -1,0 +1,233 @@
+package store
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+	"unique"
+
+	"github.com/tuplegrid/tuplegrid/space"
+	"github.com/tuplegrid/tuplegrid/space/wire"
+)
+
+// How long a client may be out of touch before it loses its ephemeral entries
+// and subscriptions, and then its session.
+const (
+	presenceGrace = 5 * time.Second
+	sessionLease  = 10 * time.Minute
+)
+
+// A session is one client. It remembers each answer until the client confirms
+// it, so that a request that is sent again is answered, not applied, again.
+//
+// A confirmed request cannot come back: a client sends each request once a
+// connection, and only the session's latest connection is heard.
+type session struct {
+	id        uint64
+	principal unique.Handle[string]
+	digest    string
+	conn      Conn
+	// deadline is 0 while conn is open. The lease costs no log entries until
+	// the leader reports the connection lost.
+	deadline space.Instant
+	absent   bool // its presenceGrace has passed
+	answers  map[uint64]answer
+	waiters  map[uint64]*waiter
+
+	ephemeral map[space.ID]struct{} // derived from the records
+}
+
+type answer struct {
+	wire.Response
+	// returnable answers are those of a lone take or claim.
+	returnable bool
+}
+
+func (c *session) alarm() alarm { return alarm{c.deadline, c.id, c} }
+
+func (c *session) ring(s *Store) {
+	if c.absent {
+		s.endSession(c)
+		return
+	}
+	c.absent = true
+	s.reschedule(c, &c.deadline, s.now.Clock.Add(sessionLease))
+	s.dropEphemeral(c)
+}
+
+func newSession() *session {
+	return &session{answers: map[uint64]answer{}, waiters: map[uint64]*waiter{}, ephemeral: map[space.ID]struct{}{}}
+}
+
+// Apply applies a logged request that came from conn. Its command must be
+// valid. The store keeps no reference to the request's memory.
+func (s *Store) Apply(conn Conn, req *wire.Request) {
+	if from := s.byConn[conn]; req.Kind == wire.Attach {
+		s.attach(conn, req)
+	} else if from != nil {
+		s.serve(from, req)
+	}
+	s.settle()
+}
+
+// Query answers a request whose command is ReadOnly, and changes no state.
+func (s *Store) Query(conn Conn, req *wire.Request) {
+	if from := s.byConn[conn]; from != nil {
+		reply, _, refusal := s.run(from, &req.Command)
+		s.send(conn, wire.Response{Seq: req.Seq, Reply: reply, Err: refusal})
+	}
+}
+
+// settle finishes what a request or an alarm has set off.
+func (s *Store) settle() {
+	if s.catalog.revoked {
+		s.catalog.revoked = false
+		for _, c := range inOrder(s.sessions) {
+			if c.digest != "" && s.catalog.names[c.digest] != c.principal.Value() {
+				s.send(c.conn, wire.Response{Err: space.ErrUnauthenticated.Errorf("token %q was revoked", c.principal.Value())})
+				s.always(func() { s.endSession(c) })
+			}
+		}
+	}
+	s.wake()
+	s.sweepTables()
+}
+
+// inOrder returns the values of m by rising key.
+func inOrder[V any](m map[uint64]V) []V {
+	values := make([]V, 0, len(m))
+	for _, key := range slices.Sorted(maps.Keys(m)) {
+		values = append(values, m[key])
+	}
+	return values
+}
+
+func (s *Store) serve(from *session, req *wire.Request) {
+	for _, seq := range req.Confirmed {
+		delete(from.answers, seq)
+	}
+	switch req.Kind {
+	case wire.Do:
+		s.do(from, req)
+	case wire.Interrupt, wire.Abandon:
+		if w := from.waiters[req.Seq]; w != nil {
+			s.endWait(w, nil)
+		} else if given := from.answers[req.Seq]; req.Kind == wire.Abandon && given.returnable {
+			from.answers[req.Seq] = answer{Response: given.Response}
+			s.always(func() { s.restore(given.Reply.Last().Entries) })
+		}
+	case wire.Close:
+		s.send(from.conn, wire.Response{})
+		s.always(func() { s.endSession(from) })
+	case wire.Detach:
+		s.detach(from, s.now.Clock)
+	case wire.Attach:
+	}
+}
+
+func (s *Store) do(from *session, req *wire.Request) {
+	if given, ok := from.answers[req.Seq]; ok {
+		s.send(from.conn, given.Response)
+	} else if w := from.waiters[req.Seq]; w != nil {
+		s.listen(w, true)
+		s.retry(w)
+	} else if reply, unmet, refusal := s.runOnce(from, &req.Command); unmet && req.Command.Wait > 0 {
+		s.startWait(from, req.Seq, &req.Command, reply)
+	} else {
+		s.answer(from, wire.Response{Seq: req.Seq, Reply: reply, Err: refusal}, refusal == nil && isTake(&req.Command))
+	}
+}
+
+func isTake(cmd *space.Command) bool {
+	switch cmd.Ops[0].(type) {
+	case space.TakeOp, space.ClaimOp:
+		return len(cmd.Ops) == 1 && cmd.Txn == 0 && cmd.IdempotencyKey == ""
+	default:
+		return false
+	}
+}
+
+func (s *Store) answer(to *session, r wire.Response, returnable bool) {
+	to.answers[r.Seq] = answer{r, returnable}
+	s.send(to.conn, r)
+}
+
+// restore puts back entries that were taken or claimed for a caller who left.
+func (s *Store) restore(entries []space.Entry) {
+	for _, e := range entries {
+		if r := s.record(e.ID); r.is(space.Claimed) && r.hold.id == e.Fence {
+			s.unclaim(r)
+		} else if r == nil && e.Fence == 0 && e.Change.Kind == 0 && !space.IsPlatformType(e.Type) {
+			r = &record{
+				id: e.ID, typ: s.table(e.Type), fields: e.Fields, wall: e.Time.UnixNano(), clock: e.Clock, writer: unique.Make(e.Writer),
+				extras: &extras{key: e.Key, unique: e.Unique}, version: e.Version, attempt: int32(e.Attempt), priority: e.Priority, status: space.Ready,
+			}
+			if !e.Expires.IsZero() {
+				r.expires = s.now.Clock.Add(max(e.Expires.Sub(s.wallTime()), 1))
+			}
+			s.ledger.taken--
+			s.giveBack(nil, r)
+		}
+	}
+}
+
+func (s *Store) attach(conn Conn, req *wire.Request) {
+	principal, known := s.catalog.names[req.Digest]
+	if req.Digest == "" {
+		principal = space.System
+	} else if !known {
+		s.send(conn, wire.Response{Err: ErrUnknownToken()})
+		return
+	}
+	c := s.sessions[req.Session]
+	if conn < FirstConn(s.term) || s.byConn[conn] != nil || c != nil && c.conn >= conn {
+		return // a straggler from a connection that has since been replaced
+	}
+	if c == nil || c.digest != req.Digest {
+		// Ids follow the clock, so that a restored cluster never reissues one.
+		s.lastSession = max(s.lastSession+1, uint64(s.now.Clock))
+		c = newSession()
+		c.id, c.principal, c.digest = s.lastSession, unique.Make(principal), strings.Clone(req.Digest)
+		s.sessions[c.id] = c
+	}
+	s.detach(c, s.now.Clock)
+	s.reschedule(c, &c.deadline, 0)
+	c.conn, c.absent, s.byConn[conn] = conn, false, c
+	s.send(conn, wire.Response{Session: c.id})
+}
+
+// ErrUnknownToken returns the refusal of a token that the space does not have.
+func ErrUnknownToken() *space.Error {
+	return space.ErrUnauthenticated.Errorf("the token is wrong or was revoked; a working URL is in admin.url, in the node's data directory")
+}
+
+// detach starts a session's lease, as of now.
+func (s *Store) detach(c *session, now space.Instant) {
+	delete(s.byConn, c.conn)
+	for _, w := range c.waiters {
+		s.listen(w, false)
+	}
+	if c.absent {
+		s.reschedule(c, &c.deadline, max(c.deadline, now.Add(presenceGrace)))
+	} else {
+		s.reschedule(c, &c.deadline, now.Add(presenceGrace))
+	}
+}
+
+func (s *Store) dropEphemeral(c *session) {
+	s.endSubscriptions(func(q *subscription) bool { return q.session == c.id })
+	for _, id := range slices.Sorted(maps.Keys(c.ephemeral)) {
+		s.remove(s.record(id), space.Expired)
+	}
+}
+
+func (s *Store) endSession(c *session) {
+	for _, w := range c.waiters {
+		s.dropWaiter(w)
+	}
+	s.dropEphemeral(c)
+	s.alarms.Delete(c.alarm())
+	delete(s.byConn, c.conn)
+	delete(s.sessions, c.id)
+}

@@ -1,0 +1,221 @@
+package store
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/tuplegrid/tuplegrid/space"
+	"github.com/tuplegrid/tuplegrid/space/wire"
+)
+
+// The caps of subscriptions that set none.
+const (
+	adHocQueueBytes   = 32 << 20
+	durableQueueBytes = 256 << 20
+)
+
+// A subscription copies changes into its own table.
+type subscription struct {
+	terms
+	id         uint64
+	table      *table
+	seq        uint64
+	trimmed    space.Position
+	overflowed bool
+	full       bool // derived: it is in Store.fullQueues
+}
+
+// terms are the parts of a subscription that subscribing again replaces.
+type terms struct {
+	space.SubscribeOp
+	owner    string
+	txn      *hold         // that it ends with
+	session  uint64        // that it ends with
+	deadline space.Instant // of its lease; 0 if it has none
+}
+
+func (q *subscription) handle() uint64 { return q.id }
+func (q *subscription) alarm() alarm   { return alarm{q.deadline, q.id, q} }
+func (q *subscription) ring(s *Store)  { s.endSubscription(q) }
+
+func (q *subscription) permit(a *authority) error {
+	if !a.owns(q.owner) && !(q.Durable && a.deploys() && a.platform) {
+		return space.ErrDenied.Errorf("subscription %s belongs to another token", q.Name)
+	}
+	return nil
+}
+
+func (s *Store) queue(c *call, name string) (*subscription, error) {
+	q := s.queues[name]
+	if q == nil {
+		return nil, space.ErrNotFound.Errorf("there is no subscription %.80s: it was ended, or its lease ran out", name)
+	}
+	return q, q.permit(&c.authority)
+}
+
+func (s *Store) subscribe(c *call, op space.SubscribeOp, result *space.Result) error {
+	next, err := s.termsOf(c, op)
+	if err != nil {
+		return err
+	}
+	q, err := s.queue(c, op.Name)
+	if q == nil && !op.Renew {
+		return s.newSubscription(c, next, result)
+	} else if err != nil {
+		return err
+	}
+	was := q.terms
+	s.setTerms(q, next)
+	s.onRollback(func() { s.setTerms(q, was) })
+	result.Count = int64(q.seq)
+	return nil
+}
+
+func (s *Store) termsOf(c *call, op space.SubscribeOp) (terms, error) {
+	if op.Durable && !c.deploys() {
+		return terms{}, space.ErrDenied.Errorf("token %q lacks the deploy grant, which a durable subscription needs", c.principal)
+	} else if op.Follow && c.lastWrite == 0 {
+		return terms{}, space.ErrInvalid.Errorf("a subscription can follow only an entry that its command has written")
+	}
+	t := terms{SubscribeOp: detached(op, (*wire.Coder).Subscription), owner: c.writer.Value(), txn: c.txn}
+	for i, template := range t.Templates {
+		if template.Type != "" {
+			access := space.ReadAccess
+			if op.Consume {
+				access = space.TakeAccess
+			}
+			if err := s.permit(&c.authority, access, template.Type); err != nil {
+				return terms{}, err
+			}
+		}
+		if op.Follow {
+			t.Templates[i].ID = c.lastWrite
+		}
+	}
+	t.On, t.MaxBytes = cmp.Or(op.On, space.Arrivals), cmp.Or(op.MaxBytes, adHocQueueBytes)
+	switch {
+	case op.Durable:
+		t.MaxBytes = cmp.Or(op.MaxBytes, durableQueueBytes)
+	case op.Lease > 0:
+		t.deadline = s.now.Clock.Add(op.Lease)
+	default:
+		t.session = c.session.id
+	}
+	if !c.deploys() {
+		t.MaxBytes = min(t.MaxBytes, adHocQueueBytes)
+	}
+	return t, nil
+}
+
+// detached returns a deep copy of v, which keeps no log entry in memory.
+func detached[T any](v T, code func(*wire.Coder, *T)) (clone T) {
+	var encoder wire.Coder
+	code(&encoder, &v)
+	decoder := wire.Decoder(encoder.Encoded())
+	code(&decoder, &clone)
+	return clone
+}
+
+func (s *Store) newSubscription(c *call, t terms, result *space.Result) error {
+	q := s.makeSubscription(t, s.newHandle())
+	s.addSubscription(q)
+	s.onRollback(func() { s.dropSubscription(q) })
+	if !t.Existing {
+		return nil
+	}
+	found, err := s.find(c, query{templates: t.Templates, access: space.ReadAccess, status: space.Live &^ space.Delayed, limit: math.MaxInt})
+	found = slices.SortedFunc(slices.Values(found), func(a, b *record) int { return cmp.Compare(a.id, b.id) })
+	for _, r := range found {
+		if s.enqueue(q, space.Written, r); t.Consume && r.is(space.Ready) && len(r.readers) == 0 {
+			s.remove(r, space.Taken)
+		}
+	}
+	result.Count = int64(q.seq)
+	return err
+}
+
+func (s *Store) makeSubscription(t terms, id uint64) *subscription {
+	q := &subscription{terms: t, id: id, table: s.newTable(t.Name)}
+	q.table.queue = q
+	return q
+}
+
+func (s *Store) setTerms(q *subscription, t terms) {
+	s.dropSubscription(q)
+	q.terms = t
+	s.addSubscription(q)
+}
+
+func (s *Store) addSubscription(q *subscription) {
+	s.queues[q.table.name] = q
+	s.subscribers.add(s.hasher, q, q.Templates)
+	s.noteFullness(q)
+	if q.deadline != 0 {
+		s.alarms.Set(q.alarm())
+	}
+}
+
+func (s *Store) dropSubscription(q *subscription) {
+	delete(s.queues, q.Name)
+	s.subscribers.remove(s.hasher, q, q.Templates)
+	s.alarms.Delete(q.alarm())
+}
+
+func (s *Store) unsubscribe(c *call, op space.UnsubscribeOp) error {
+	q, err := s.queue(c, op.Name)
+	if q == nil {
+		return nil
+	} else if err == nil {
+		s.endSubscription(q)
+	}
+	return err
+}
+
+func (s *Store) endSubscription(q *subscription) {
+	s.dropThrough(q, livingGroup, math.MaxUint64)
+	s.dropThrough(q, deadGroup, math.MaxUint64)
+	s.dropSubscription(q)
+	s.onRollback(func() { s.addSubscription(q) })
+	s.unblock(q.table)
+}
+
+func (s *Store) endSubscriptions(ends func(*subscription) bool) {
+	var ending []*subscription
+	for _, q := range s.queues {
+		if ends(q) {
+			ending = append(ending, q)
+		}
+	}
+	for _, q := range oldestFirst(ending) {
+		s.endSubscription(q)
+	}
+}
+
+func (s *Store) trim(c *call, op space.TrimOp) error {
+	q, err := s.queue(c, op.Queue)
+	if err != nil {
+		return err
+	}
+	was := q.trimmed
+	q.trimmed = max(was, s.dropThrough(q, livingGroup, op.Through))
+	s.onRollback(func() { q.trimmed = was })
+	return nil
+}
+
+// dropThrough removes the front of a queue, and returns the last position that
+// it removed.
+func (s *Store) dropThrough(q *subscription, group uint64, through space.Position) (last space.Position) {
+	var ids []space.ID
+	for position := range q.table.all.items(group, 0) {
+		if space.Position(position) > through {
+			break
+		}
+		last = space.Position(position)
+		ids = append(ids, last.ID())
+	}
+	for _, id := range ids {
+		s.replace(s.record(id), nil)
+	}
+	return last
+}

@@ -1,0 +1,152 @@
+package store
+
+import (
+	"slices"
+
+	"github.com/tuplegrid/tuplegrid/space"
+)
+
+// effects collects what a command does, until it commits or rolls back.
+type effects struct {
+	undo   []undoStep
+	events []event
+	// emptied holds have settled their last entry.
+	emptied []*hold
+	// woken records have become ready, and unblocked tables have had a key or
+	// a limit freed. Both are offered to the waiters after the commit.
+	woken     []*record
+	unblocked []*table
+}
+
+// An undoStep is a swap to reverse, or else a function to call.
+type undoStep struct {
+	before, after *record
+	revert        func()
+}
+
+// replace changes an entry. before is nil for a new one, after for a removal.
+func (s *Store) replace(before, after *record) {
+	s.effects.undo = append(s.effects.undo, undoStep{before: before, after: after})
+	s.swap(before, after)
+	if after.is(space.Ready) {
+		s.effects.woken = append(s.effects.woken, after)
+	}
+	if before != nil && (before.holdsKey() && !after.holdsKey() || before.hold != nil && before.hold.limited) {
+		s.unblock(before.home())
+	}
+}
+
+func (s *Store) unblock(t *table) {
+	if !slices.Contains(s.effects.unblocked, t) {
+		s.effects.unblocked = append(s.effects.unblocked, t)
+	}
+}
+
+// onRollback registers how to undo a change to something other than a record.
+func (s *Store) onRollback(revert func()) {
+	s.effects.undo = append(s.effects.undo, undoStep{revert: revert})
+}
+
+// atomically runs f, and keeps its effects only if it succeeds.
+func (s *Store) atomically(f func() error) error {
+	e := &s.effects
+	counters, woken, unblocked := s.counters, len(e.woken), len(e.unblocked)
+	err := f()
+	if err == nil {
+		s.publish()
+		for _, h := range e.emptied {
+			if h.live == 0 && !h.isTxn {
+				s.dropHold(h)
+			}
+		}
+	} else {
+		for _, step := range slices.Backward(e.undo) {
+			if step.revert != nil {
+				step.revert()
+			} else {
+				s.swap(step.after, step.before)
+			}
+		}
+		s.counters, e.woken, e.unblocked = counters, e.woken[:woken], e.unblocked[:unblocked]
+	}
+	e.undo, e.events, e.emptied = recycle(e.undo), recycle(e.events), recycle(e.emptied)
+	return err
+}
+
+// always runs f, which cannot fail, as a command of its own.
+func (s *Store) always(f func()) {
+	_ = s.atomically(func() error {
+		f()
+		return nil
+	})
+}
+
+// recycle empties a buffer for reuse, unless one large command has bloated it.
+func recycle[T any](buffer []T) []T {
+	if cap(buffer) > 1<<16 {
+		return nil
+	}
+	clear(buffer)
+	return buffer[:0]
+}
+
+// swap is the only function that changes records, or what is derived from them.
+func (s *Store) swap(before, after *record) {
+	either := after
+	if after == nil {
+		either = before
+		s.records.Delete(before.id)
+	} else if before == nil {
+		s.records.Load(after.id, after) // appends quickly, and inserts if it must
+	} else {
+		s.records.Set(after.id, after)
+	}
+	home := either.home()
+	s.bytes -= home.bytes
+	home.swap(before, after)
+	s.bytes += home.bytes
+
+	if before != nil && before.hold != nil {
+		if before.hold.live--; before.hold.live == 0 {
+			s.effects.emptied = append(s.effects.emptied, before.hold)
+		}
+	}
+	if after != nil && after.hold != nil {
+		after.hold.live++
+		after.hold.members = append(after.hold.members, after.id)
+	}
+	if before != nil && before.extras != noExtras || after != nil && after.extras != noExtras {
+		s.swapExtras(either, before, after)
+	}
+}
+
+func (s *Store) swapExtras(either, before, after *record) {
+	if was, is := before.dueAt(), after.dueAt(); was != is {
+		if was != 0 {
+			s.due.Delete(posting{uint64(was), uint64(either.id)})
+		}
+		if is != 0 {
+			s.due.Set(posting{uint64(is), uint64(either.id)})
+		}
+	}
+	if before != nil {
+		s.readLocks -= len(before.readers)
+		if owner := s.sessions[before.session]; owner != nil {
+			delete(owner.ephemeral, before.id)
+		}
+	}
+	if after != nil {
+		s.readLocks += len(after.readers)
+		for _, txn := range after.readers {
+			txn.members = append(txn.members, after.id)
+		}
+		if owner := s.sessions[after.session]; owner != nil {
+			owner.ephemeral[after.id] = struct{}{}
+		}
+	}
+	if either.queue != nil {
+		s.noteFullness(either.queue)
+	} else if either.typ.platform {
+		s.catalog.swap(either.typ.name, before, after)
+	}
+}

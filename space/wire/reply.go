@@ -1,0 +1,125 @@
+package wire
+
+import (
+	"math"
+
+	"github.com/tuplegrid/tuplegrid/space"
+)
+
+// Reply codes a reply.
+func (c *Coder) Reply(r *space.Reply) {
+	Slice(c, &r.Results, space.MaxOps, (*Coder).result)
+	Int(c, &r.Clock)
+}
+
+func (c *Coder) result(r *space.Result) {
+	var (
+		found   = r.Entries != nil
+		changed = r.ID != 0 || r.Version != 0
+		other   = r.Count != 0 || r.Txn != 0
+		stats   = r.Stats != nil
+	)
+	c.Flags(&found, &changed, &other, &stats, &r.More)
+	if found {
+		Slice(c, &r.Entries, space.MaxOps, (*Coder).entry)
+	}
+	if changed {
+		Uint(c, &r.ID)
+		Uint(c, &r.Version)
+	}
+	if other {
+		Int(c, &r.Count)
+		Uint(c, &r.Txn)
+	}
+	if stats {
+		if c.decoding {
+			r.Stats = new(space.Stats)
+		}
+		c.stats(r.Stats)
+	}
+}
+
+func (c *Coder) entry(e *space.Entry) {
+	Uint(c, &e.ID)
+	c.String(&e.Type)
+	c.Fields(&e.Fields)
+	c.Time(&e.Time)
+	Int(c, &e.Clock)
+	Uint(c, &e.Version)
+	Uint(c, &e.Status)
+	c.String(&e.Writer)
+	var (
+		claimed = e.Attempt != 0 || e.Fence != 0
+		options = !e.Expires.IsZero() || e.Priority != 0 || e.Key != "" || e.Unique != ""
+		change  = e.Change.Kind != 0
+		trail   = len(e.Trail) > 0
+	)
+	c.Flags(&claimed, &options, &change, &trail)
+	if claimed {
+		Int(c, &e.Attempt)
+		Uint(c, &e.Fence)
+	}
+	if options {
+		c.Time(&e.Expires)
+		Int(c, &e.Priority)
+		c.String(&e.Key)
+		c.String(&e.Unique)
+	}
+	if change {
+		c.Change(&e.Change)
+	}
+	if trail {
+		c.Trail(&e.Trail)
+	}
+}
+
+// Change codes why an entry is in a queue.
+func (c *Coder) Change(change *space.Change) {
+	Uint(c, &change.Kind)
+	Uint(c, &change.Source)
+	Uint(c, &change.Seq)
+}
+
+// Trail codes an entry's steps.
+func (c *Coder) Trail(trail *[]space.Step) {
+	Slice(c, trail, math.MaxUint8, func(c *Coder, s *space.Step) {
+		c.Time(&s.Time)
+		c.String(&s.Worker)
+		Int(c, &s.Attempt)
+		c.String(&s.Error)
+	})
+}
+
+func (c *Coder) stats(s *space.Stats) {
+	c.Ints(&s.Bytes, &s.Quota, &s.Waiting, &s.Written, &s.Taken, &s.Expired, &s.Cancelled)
+	Slice(c, &s.Types, math.MaxInt32, (*Coder).typeStats)
+	Slice(c, &s.Queues, math.MaxInt32, func(c *Coder, q *space.QueueStats) {
+		c.typeStats(&q.TypeStats)
+		Int(c, &q.MaxBytes)
+		Uint(c, &q.Seq)
+	})
+}
+
+func (c *Coder) typeStats(t *space.TypeStats) {
+	c.String(&t.Name)
+	c.Ints(&t.Ready, &t.Claimed, &t.Delayed, &t.BackingOff, &t.Dead, &t.Bytes)
+}
+
+// Ints codes several integers.
+func (c *Coder) Ints(numbers ...*int64) {
+	for _, n := range numbers {
+		Int(c, n)
+	}
+}
+
+// Error codes a refusal, or the lack of one.
+func (c *Coder) Error(p **space.Error) {
+	if !c.Optional(*p != nil) {
+		return
+	} else if c.decoding {
+		*p = new(space.Error)
+	}
+	c.String((*string)(&(*p).Code))
+	c.String(&(*p).Message)
+	Int(c, &(*p).Op)
+}
