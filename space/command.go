@@ -148,3 +148,11 @@ func As(s Space, deployer string) Space {
 		return s.Do(ctx, cmd)
 	})
 }
+
+// OnPlatform returns a Space whose commands may change the platform's entries.
+func OnPlatform(s Space) Space {
+	return Func(func(ctx context.Context, cmd Command) (Reply, error) {
+		cmd.Platform = true
+		return s.Do(ctx, cmd)
+	})
+}

@@ -85,7 +85,7 @@ func (g *Grants) Allows(access Access, typeName string) bool {
 		return g.matches(access, typeName)
 	case strings.HasPrefix(name, "Artifact"):
 		return reads && g.matches(access, "Artifact")
-	case g.Admin, reads && (typeName == TypeEntries || typeName == SettingEntries):
+	case g.Admin, reads && (typeName == TypeEntries || typeName == SettingEntries), reads && name == "Lifecycle" && g.matches(access, "Artifact"):
 		return true
 	case typeName == TokenEntries || typeName == SettingEntries:
 		return false

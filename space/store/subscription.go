@@ -158,6 +158,8 @@ func (s *Store) addSubscription(q *subscription) {
 
 func (s *Store) dropSubscription(q *subscription) {
 	delete(s.queues, q.Name)
+	delete(s.fullQueues, q)
+	q.full = false
 	s.subscribers.remove(s.hasher, q, q.Templates)
 	s.alarms.Delete(q.alarm())
 }

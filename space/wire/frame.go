@@ -33,7 +33,7 @@ func ReadFrame(r *bufio.Reader, limit int) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	size := int64(binary.BigEndian.Uint32(header))
+	size := frameSize(header)
 	if size > int64(limit) {
 		return nil, space.ErrTooLarge.Errorf("a message of %d bytes is over the limit of %d", size, limit)
 	}
@@ -41,6 +41,15 @@ func ReadFrame(r *bufio.Reader, limit int) ([]byte, error) {
 	data := make([]byte, size)
 	_, err = io.ReadFull(r, data)
 	return data, err
+}
+
+// frameSize returns the length of the message that starts b, or 0 if b is too
+// short to say.
+func frameSize(b []byte) int64 {
+	if len(b) < frameHeader {
+		return 0
+	}
+	return int64(binary.BigEndian.Uint32(b))
 }
 
 // Decode reads m from data, whose memory it then shares.

@@ -9,12 +9,12 @@ import (
 // A client opens a connection with the byte ClientStream and a Hello. The node
 // answers with a Greeting and, if it leads, with a Response of Seq 0 that has
 // the client's session. Then Requests and Responses flow, in any order. An
-// empty frame is a ping, which the node echoes.
+// empty frame is a ping, which each side sends to show that it is there.
 const (
 	ClientStream byte = 1
 	// Version is the version of the protocol.
 	Version = 1
-	// PingInterval is how often a quiet client pings.
+	// PingInterval is how often each side pings.
 	PingInterval = 500 * time.Millisecond
 )
 

@@ -1,0 +1,47 @@
+package api
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"net"
+	"net/http"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/tuplegrid/tuplegrid/space"
+	"github.com/tuplegrid/tuplegrid/space/client"
+)
+
+// Call makes one request, with JSON in and out, of the first node in a URL. It
+// is for the operations on nodes, which the client's protocol does not have.
+func Call(ctx context.Context, url client.URL, method, path string, in, out any) error {
+	payload, err := json.Marshal(in)
+	if err != nil {
+		return err
+	}
+	// The scheme is http because Connect has already secured the connection.
+	request, err := http.NewRequestWithContext(ctx, method, "http://"+url.Addresses[0]+path, bytes.NewReader(payload))
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Authorization", "Bearer "+url.Token)
+	request.Header.Set("Content-Type", "application/json")
+	transport := http.Transport{DisableKeepAlives: true, DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
+		return url.Connect(ctx, address)
+	}}
+	response, err := transport.RoundTrip(request)
+	if err != nil {
+		return space.ErrUnavailable.Errorf("cannot reach %s: %v", url.Addresses[0], err)
+	}
+	defer response.Body.Close()
+	if response.StatusCode < http.StatusBadRequest {
+		return json.NewDecoder(response.Body).Decode(out)
+	}
+	problem := huma.ErrorModel{Detail: response.Status}
+	_ = json.NewDecoder(response.Body).Decode(&problem) // the status will do
+	if response.StatusCode == http.StatusServiceUnavailable {
+		return space.ErrUnavailable.Errorf("%s", problem.Detail)
+	}
+	return space.ErrInvalid.Errorf("%s", problem.Detail)
+}

@@ -1,0 +1,87 @@
+package cluster
+
+import (
+	"cmp"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"strconv"
+	"syscall"
+
+	"github.com/tuplegrid/tuplegrid/space"
+	"github.com/tuplegrid/tuplegrid/worker"
+	"github.com/tuplegrid/tuplegrid/worker/grid"
+)
+
+// DefaultListen is the address that `space serve` listens on by default.
+const DefaultListen = "127.0.0.1:7400"
+
+// A Config describes a node. Only Dir is required.
+type Config struct {
+	// Dir is the data directory. It is made if it is missing.
+	Dir string
+	// Listen defaults to a free port on loopback.
+	Listen string
+	// Advertise is where others reach the node. It defaults to Listen, with
+	// the machine's name in place of a wildcard.
+	Advertise string
+	// Name shows in status. It defaults to Advertise.
+	Name string
+	// Join is the admin URL of the cluster to join. Without it a new Dir starts
+	// a new cluster. It is ignored once Dir belongs to one.
+	Join string
+	// Certificate is shown to clients whose URL has no ca, and to browsers.
+	Certificate *tls.Certificate
+	// Labels and Handlers are those of the node's own host; see grid.Host.
+	Labels   []string
+	Handlers map[string]worker.Handler
+	// Services adds to the built-in kinds of service.
+	Services map[string]grid.ServiceFunc
+	// Log defaults to discarding.
+	Log *slog.Logger
+}
+
+// listen opens the node's port, for TCP and for gossip's UDP, and fills in the
+// defaults that depend on it.
+func (c *Config) listen() (net.Listener, net.PacketConn, error) {
+	c.Listen = cmp.Or(c.Listen, "127.0.0.1:0")
+	host, port, err := net.SplitHostPort(c.Listen)
+	if err != nil {
+		return nil, nil, space.ErrInvalid.Errorf("the address to listen on must be HOST:PORT, not %q", c.Listen)
+	}
+	listener, packets, err := listenBoth(c.Listen)
+	for tries := 0; errors.Is(err, syscall.EADDRINUSE) && port == "0" && tries < 20; tries++ {
+		listener, packets, err = listenBoth(c.Listen)
+	}
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return nil, nil, space.ErrConflict.Errorf("%s is in use, perhaps by another node; choose another address with --listen", c.Listen)
+	} else if err != nil {
+		return nil, nil, err
+	}
+	bound, _ := listener.Addr().(*net.TCPAddr)
+	if bound.IP.IsUnspecified() {
+		host, _ = os.Hostname() // without one, the address is refused below
+	}
+	c.Advertise = cmp.Or(c.Advertise, net.JoinHostPort(host, strconv.Itoa(bound.Port)))
+	c.Name = cmp.Or(c.Name, c.Advertise)
+	if host, _, err := net.SplitHostPort(c.Advertise); err != nil || host == "" || net.ParseIP(host).IsUnspecified() {
+		err = fmt.Errorf("others cannot reach %q: give this node's HOST:PORT with --advertise", c.Advertise)
+		return nil, nil, errors.Join(err, listener.Close(), packets.Close())
+	}
+	return listener, packets, nil
+}
+
+func listenBoth(address string) (net.Listener, net.PacketConn, error) {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, nil, err
+	}
+	packets, err := net.ListenPacket("udp", listener.Addr().String())
+	if err != nil {
+		return nil, nil, errors.Join(err, listener.Close())
+	}
+	return listener, packets, nil
+}

@@ -1,0 +1,84 @@
+package replica
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+
+	"github.com/tuplegrid/tuplegrid/space"
+	"github.com/tuplegrid/tuplegrid/space/store"
+	"github.com/tuplegrid/tuplegrid/space/wire"
+)
+
+// LogVersion is the format of the log's entries.
+const LogVersion = 1
+
+// A log entry is a batch of requests. It starts with its version (1 byte), a
+// CRC-32C of all that follows (4), the leader's term (8), its clock (8) and its
+// wall time (8). Each request is its connection's number, then its encoding.
+const (
+	checksumAt  = 1
+	termAt      = 5
+	clockAt     = 13
+	wallAt      = 21
+	batchHeader = 29
+)
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+type batch struct {
+	term     uint64
+	stamp    store.Stamp
+	data     []byte
+	requests []request
+	// queries are not logged. The batch's commit proves that the node still
+	// led after they arrived, so they are answered with it.
+	queries []request
+}
+
+type request struct {
+	conn store.Conn
+	*wire.Request
+}
+
+func (b *batch) add(r request, encoded []byte) {
+	if b.data == nil {
+		b.data = make([]byte, batchHeader, batchHeader+binary.MaxVarintLen64+len(encoded))
+	}
+	b.data = append(binary.AppendUvarint(b.data, uint64(r.conn)), encoded...)
+	b.requests = append(b.requests, r)
+}
+
+func (b *batch) seal(term uint64, stamp store.Stamp) {
+	if b.term, b.stamp = term, stamp; b.data == nil {
+		b.data = make([]byte, batchHeader)
+	}
+	b.data[0] = LogVersion
+	binary.BigEndian.PutUint64(b.data[termAt:], term)
+	binary.BigEndian.PutUint64(b.data[clockAt:], uint64(stamp.Clock))
+	binary.BigEndian.PutUint64(b.data[wallAt:], uint64(stamp.Wall))
+	binary.BigEndian.PutUint32(b.data[checksumAt:], crc32.Checksum(b.data[termAt:], castagnoli))
+}
+
+// openBatch verifies a log entry and reads its header.
+func openBatch(data []byte) (*batch, error) {
+	if len(data) < batchHeader || binary.BigEndian.Uint32(data[checksumAt:]) != crc32.Checksum(data[termAt:], castagnoli) {
+		return nil, errors.New("its checksum is wrong")
+	} else if data[0] != LogVersion {
+		return nil, fmt.Errorf("it has format %d, and this build reads format %d", data[0], LogVersion)
+	}
+	stamp := store.Stamp{Clock: space.Instant(binary.BigEndian.Uint64(data[clockAt:])), Wall: int64(binary.BigEndian.Uint64(data[wallAt:]))}
+	return &batch{term: binary.BigEndian.Uint64(data[termAt:]), stamp: stamp, data: data}, nil
+}
+
+func (b *batch) decodeRequests() error {
+	c := wire.Decoder(b.data[batchHeader:])
+	for c.More() {
+		r := request{Request: new(wire.Request)}
+		wire.Uint(&c, &r.conn)
+		r.Code(&c)
+		b.requests = append(b.requests, r)
+	}
+	return c.Finish()
+}

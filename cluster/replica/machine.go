@@ -1,0 +1,134 @@
+package replica
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"sync"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/tuplegrid/tuplegrid/space/store"
+)
+
+// A machine applies the log to the store. It is raft's FSM.
+type machine struct {
+	fail func(error)
+	// snapshotDue is signalled when the log has outgrown the last snapshot.
+	snapshotDue chan struct{}
+
+	mu      sync.Mutex
+	store   *store.Store
+	clock   clock
+	term    *Term // nil unless the node leads
+	damage  error // once set, nothing more is applied
+	backlog backlog
+}
+
+// A backlog measures the log since the last snapshot.
+type backlog struct{ entries, bytes, snapshotBytes int64 }
+
+const (
+	minSnapshotBytes   = 64 << 20
+	maxSnapshotEntries = 250_000
+)
+
+// due keeps the cost of snapshots in proportion to the writes between them.
+func (b backlog) due() bool {
+	return b.bytes > max(minSnapshotBytes, b.snapshotBytes) || b.entries > maxSnapshotEntries
+}
+
+// Apply implements raft.FSM.
+func (m *machine) Apply(log *raft.Log) any {
+	m.ApplyBatch([]*raft.Log{log})
+	return nil
+}
+
+// ApplyBatch implements raft.BatchingFSM. Results go to their connections, not
+// through raft.
+func (m *machine) ApplyBatch(logs []*raft.Log) []any {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, log := range logs {
+		if log.Type != raft.LogCommand || m.damage != nil {
+			continue
+		}
+		if err := m.apply(log); err != nil {
+			m.damage = fmt.Errorf("entry %d of the log cannot be applied: %w", log.Index, err)
+			m.fail(m.damage)
+		}
+	}
+	if m.term != nil {
+		m.term.afterApply()
+	}
+	if m.backlog.due() {
+		select {
+		case m.snapshotDue <- struct{}{}:
+		default:
+		}
+	}
+	return make([]any, len(logs))
+}
+
+func (m *machine) apply(log *raft.Log) error {
+	m.backlog.entries++
+	m.backlog.bytes += int64(len(log.Data))
+	b, err := openBatch(log.Data)
+	if err != nil || b.term != log.Term {
+		// A batch of another term was proposed as its leader lost and regained
+		// office. Its clients have since sent it again.
+		return err
+	}
+	if proposed := m.term.committed(b); proposed != nil {
+		b = proposed
+	} else if err := b.decodeRequests(); err != nil {
+		return err
+	}
+	m.clock.observe(b.stamp)
+	if b.term != m.store.Term() {
+		m.store.Elect(b.term, b.stamp)
+	}
+	m.store.Advance(b.stamp)
+	for _, r := range b.requests {
+		m.store.Apply(r.conn, r.Request)
+	}
+	for _, r := range b.queries {
+		m.store.Query(r.conn, r.Request)
+	}
+	m.term.deliver(m.store.Deliveries())
+	return nil
+}
+
+// Snapshot implements raft.FSM.
+func (m *machine) Snapshot() (raft.FSMSnapshot, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.backlog = backlog{snapshotBytes: m.store.Stats().Bytes}
+	return snapshot{m.store.Snapshot()}, m.damage
+}
+
+// Restore implements raft.FSM. Raft's snapshot store has verified the checksum.
+func (m *machine) Restore(from io.ReadCloser) error {
+	restored, err := store.Restore(from)
+	if err != nil {
+		return err
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.store, m.backlog = restored, backlog{snapshotBytes: restored.Stats().Bytes}
+	return nil
+}
+
+type snapshot struct{ *store.Snapshot }
+
+// Persist implements raft.FSMSnapshot. Raft closes or cancels the sink.
+func (s snapshot) Persist(sink raft.SnapshotSink) error {
+	w := bufio.NewWriterSize(sink, 1<<20)
+	if err := s.Save(w); err != nil {
+		return err
+	}
+	return w.Flush()
+}
+
+// Release implements raft.FSMSnapshot.
+func (snapshot) Release() {}

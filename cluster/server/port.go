@@ -1,0 +1,188 @@
+// Package server serves a node's one port: it sorts the connections by
+// protocol, and runs the client protocol against a replica.
+package server
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/tuplegrid/tuplegrid/space/client"
+	"github.com/tuplegrid/tuplegrid/space/wire"
+)
+
+// A Protocol is told by a connection's first byte, inside TLS if there is any.
+type Protocol byte
+
+// The protocols. HTTP is whatever starts with no other's byte.
+const (
+	HTTP   Protocol = 0
+	Client          = Protocol(wire.ClientStream)
+	Raft   Protocol = 2
+	Gossip Protocol = 3
+
+	tlsHandshake = 0x16
+)
+
+const handshakeTimeout = 10 * time.Second
+
+// A Port accepts connections for all protocols. Raft and Gossip need a verified
+// client certificate, and the others need TLS unless they come from loopback.
+type Port struct {
+	listener     net.Listener
+	server, peer *tls.Config
+	advertised   address
+	accepted     map[Protocol]chan net.Conn
+	ctx          context.Context
+	stop         context.CancelFunc
+	tasks        sync.WaitGroup
+}
+
+type address string
+
+func (address) Network() string  { return "tcp" }
+func (a address) String() string { return string(a) }
+
+// NewPort takes over a listener that others reach at advertised. It accepts
+// with the server configuration, and dials other nodes with peer.
+func NewPort(listener net.Listener, advertised string, server, peer *tls.Config) *Port {
+	p := &Port{listener: listener, server: server, peer: peer, advertised: address(advertised), accepted: map[Protocol]chan net.Conn{}}
+	p.ctx, p.stop = context.WithCancel(context.Background())
+	for _, protocol := range []Protocol{HTTP, Client, Raft, Gossip} {
+		p.accepted[protocol] = make(chan net.Conn)
+	}
+	p.tasks.Go(p.accept)
+	return p
+}
+
+func (p *Port) accept() {
+	for {
+		conn, err := p.listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		} else if err != nil { // such as too many open files
+			time.Sleep(50 * time.Millisecond)
+			continue
+		}
+		p.tasks.Go(func() { p.route(conn, client.IsLoopback(conn.RemoteAddr().String())) })
+	}
+}
+
+// Local returns a connection to the port that does not leave the process.
+func (p *Port) Local() net.Conn {
+	near, far := net.Pipe()
+	go p.route(far, true)
+	return near
+}
+
+func (p *Port) route(raw net.Conn, local bool) {
+	closeRaw := func() { _ = raw.Close() }
+	defer context.AfterFunc(p.ctx, closeRaw)()
+	_ = raw.SetDeadline(time.Now().Add(handshakeTimeout)) // if this fails, so does the read
+	conn, protocol, err := p.identify(raw, local)
+	if err != nil || raw.SetDeadline(time.Time{}) != nil {
+		closeRaw()
+		return
+	}
+	select {
+	case p.accepted[protocol] <- conn:
+	case <-p.ctx.Done():
+		closeRaw()
+	}
+}
+
+func (p *Port) identify(conn net.Conn, local bool) (net.Conn, Protocol, error) {
+	var first [1]byte
+	secure, isPeer := false, false
+	_, err := io.ReadFull(conn, first[:])
+	if err == nil && first[0] == tlsHandshake {
+		inner := tls.Server(&replayConn{conn, []byte{tlsHandshake}}, p.server)
+		_, err = io.ReadFull(inner, first[:])
+		conn, secure, isPeer = inner, true, len(inner.ConnectionState().VerifiedChains) > 0
+	}
+	switch protocol := Protocol(first[0]); {
+	case err != nil:
+		return nil, 0, err
+	case !secure && !local:
+		_, _ = io.WriteString(conn, "HTTP/1.0 400 Bad Request\r\n\r\nThis port needs TLS: use https.\n") // a courtesy
+		return nil, 0, errors.New("no TLS")
+	case (protocol == Raft || protocol == Gossip) && !isPeer:
+		return nil, 0, errors.New("not a node of this cluster")
+	case protocol == Raft || protocol == Gossip || protocol == Client:
+		return conn, protocol, nil
+	default:
+		return &replayConn{conn, first[:]}, HTTP, nil
+	}
+}
+
+// A replayConn gives back the bytes that were read to identify it.
+type replayConn struct {
+	net.Conn
+	unread []byte
+}
+
+func (c *replayConn) Read(b []byte) (int, error) {
+	if len(c.unread) == 0 {
+		return c.Conn.Read(b)
+	}
+	n := copy(b, c.unread)
+	c.unread = c.unread[n:]
+	return n, nil
+}
+
+// Close stops accepting. Connections that were handed over stay open.
+func (p *Port) Close() error {
+	p.stop()
+	defer p.tasks.Wait()
+	return p.listener.Close()
+}
+
+// A Channel is one protocol's share of a port. It is a net.Listener.
+type Channel struct {
+	port     *Port
+	protocol Protocol
+	ctx      context.Context
+	stop     context.CancelFunc
+}
+
+// Channel returns a protocol's share of the port.
+func (p *Port) Channel(protocol Protocol) *Channel {
+	ctx, stop := context.WithCancel(p.ctx)
+	return &Channel{p, protocol, ctx, stop}
+}
+
+// Accept implements net.Listener.
+func (c *Channel) Accept() (net.Conn, error) {
+	select {
+	case conn := <-c.port.accepted[c.protocol]:
+		return conn, nil
+	case <-c.ctx.Done():
+		return nil, net.ErrClosed
+	}
+}
+
+// Addr implements net.Listener with the advertised address.
+func (c *Channel) Addr() net.Addr { return c.port.advertised }
+
+// Close implements net.Listener.
+func (c *Channel) Close() error {
+	c.stop()
+	return nil
+}
+
+// Dial connects to the same channel of another node of this cluster.
+func (c *Channel) Dial(ctx context.Context, address string) (net.Conn, error) {
+	conn, err := (&tls.Dialer{Config: c.port.peer}).DialContext(ctx, "tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := conn.Write([]byte{byte(c.protocol)}); err != nil {
+		return nil, errors.Join(fmt.Errorf("greeting %s: %w", address, err), conn.Close())
+	}
+	return conn, nil
+}

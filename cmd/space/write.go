@@ -1,0 +1,101 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/tuplegrid/tuplegrid/space"
+	"github.com/tuplegrid/tuplegrid/space/client"
+)
+
+func writeCommand() *cli.Command {
+	return &cli.Command{
+		Name: "write", Category: "Entries", Usage: "write an entry, or a file of them", ArgsUsage: "TYPE [field=value…] | [TYPE] --file FILE",
+		Description: "Example: space write Order customer=ada quantity=3 price=9.5 state=NEW",
+		Flags: clientFlags(
+			&cli.StringFlag{Name: "file", Usage: "write the JSON objects in `FILE` (- is standard input), all or none"},
+			durationFlag("ttl", "remove the entry after `DURATION`", 0),
+			durationFlag("delay", "hide the entry for `DURATION`", 0),
+			&cli.IntFlag{Name: "priority", Usage: "put the entry ahead of those with a lower `N`"},
+			&cli.StringFlag{Name: "key", Usage: "have the entries of this `KEY` claimed one at a time"},
+			&cli.StringFlag{Name: "unique", Usage: "refuse the write while another entry has this `VALUE`"},
+		),
+		Action: connected(0, -1, func(c *cli.Context, s *client.Client) error {
+			if p := c.Int("priority"); p < math.MinInt16 || p > math.MaxInt16 {
+				return fmt.Errorf("--priority must be from %d to %d", math.MinInt16, math.MaxInt16)
+			} else if c.IsSet("file") {
+				return writeFile(c, s)
+			}
+			return writeWords(c, s)
+		}),
+	}
+}
+
+func writeOptions(c *cli.Context) space.WriteOp {
+	return space.WriteOp{
+		Type: c.Args().First(), TTL: durationOf(c, "ttl"), Delay: durationOf(c, "delay"),
+		Priority: int16(c.Int("priority")), Key: c.String("key"), Unique: c.String("unique"),
+	}
+}
+
+func writeWords(c *cli.Context, s space.Space) error {
+	op := writeOptions(c)
+	if err := cmp.Or(needArgs(c, 1, -1), space.CheckTypeName(op.Type)); err != nil {
+		return err
+	}
+	declared, err := space.LookupType(c.Context, s, op.Type)
+	if err != nil {
+		return err
+	} else if op.Fields, err = space.ParseFields(c.Args().Tail(), declared); err != nil {
+		return err
+	}
+	reply, err := space.Do(c.Context, s, op)
+	if err != nil {
+		return err
+	}
+	return printEntries(c, []space.Entry{{ID: reply.Last().ID, Type: op.Type, Time: time.Now(), Fields: op.Fields}})
+}
+
+func writeFile(c *cli.Context, s space.Space) (err error) {
+	if err := needArgs(c, 0, 1); err != nil {
+		return err
+	}
+	name, file := "standard input", os.Stdin
+	if c.String("file") != "-" {
+		name = c.String("file")
+		if file, err = os.Open(name); err != nil {
+			return err
+		}
+		defer file.Close()
+	}
+	var writes []space.WriteOp
+	var lines []int
+	options := writeOptions(c)
+	for object, err := range space.ReadObjects(file) {
+		if err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+		op := options
+		if op.Fields = object.Fields; op.Type == "" {
+			if op, err = space.WriteOfPrinted(object.Fields, time.Now()); err != nil {
+				return fmt.Errorf("%s: line %d: %w", name, object.Line, err)
+			}
+		}
+		writes, lines = append(writes, op), append(lines, object.Line)
+	}
+	if len(writes) > 0 {
+		_, err = space.WriteBatch(c.Context, s, writes)
+	}
+	if refusal, ok := errors.AsType[*space.Error](err); ok && refusal.Code != space.ErrUnavailable {
+		return fmt.Errorf("%s: line %d: %w", name, lines[refusal.Op], err)
+	} else if err == nil {
+		say("wrote %d entries", len(writes))
+	}
+	return err
+}

@@ -1,0 +1,124 @@
+package descriptor
+
+import (
+	"errors"
+	"regexp"
+	"strings"
+
+	"github.com/goccy/go-yaml"
+	"github.com/goccy/go-yaml/ast"
+	"github.com/goccy/go-yaml/parser"
+	"github.com/goccy/go-yaml/token"
+
+	"github.com/tuplegrid/tuplegrid/space"
+)
+
+// maxNodes bounds what aliases can expand to.
+const maxNodes = 200_000
+
+// parseYAML returns a descriptor's tree, or nil after recording an error.
+func (d *Doc) parseYAML(text string) *Node {
+	file, err := parser.ParseBytes([]byte(text), 0)
+	if syntax, ok := errors.AsType[yaml.Error](err); ok {
+		err = space.ErrInvalid.Errorf("%s:%d: %s", d.File, syntax.GetToken().Position.Line, syntax.GetMessage())
+	}
+	if d.Fail(err); err != nil {
+		return nil
+	}
+	c := converter{doc: d, anchors: map[string]ast.Node{}}
+	var root *Node
+	for _, document := range file.Docs {
+		if document.Body == nil || document.Body.Type() == ast.DirectiveType {
+			continue
+		}
+		next := c.convert(document.Body, "the descriptor", 0)
+		if root != nil {
+			next.Errorf("a file holds one descriptor, and this is a second")
+		}
+		root = next
+	}
+	if root == nil {
+		d.Fail(space.ErrInvalid.Errorf("%s is empty", d.File))
+	}
+	return root
+}
+
+type converter struct {
+	doc     *Doc
+	anchors map[string]ast.Node
+	nodes   int
+}
+
+func (c *converter) convert(from ast.Node, label string, depth int) *Node {
+	n := &Node{doc: c.doc, line: from.GetToken().Position.Line, label: label}
+	if c.nodes++; c.nodes > maxNodes || depth > space.MaxDepth {
+		n.Errorf("the descriptor is over the limit of %d values, nested %d deep", maxNodes, space.MaxDepth)
+		return n
+	}
+	switch from := from.(type) {
+	case *ast.NullNode:
+	case *ast.TagNode:
+		n.Errorf("the YAML tag %s is not allowed; if it is text, put it in quotes", from.Start.Value)
+	case *ast.AnchorNode:
+		n = c.convert(from.Value, label, depth)
+		c.anchors[from.Name.GetToken().Value] = from.Value
+	case *ast.AliasNode:
+		if target := c.anchors[from.Value.GetToken().Value]; target != nil {
+			return c.convert(target, label, depth+1)
+		}
+		n.Errorf("the alias %s has no anchor before it; if it is text, put it in quotes", from)
+	case *ast.SequenceNode:
+		n.shape = list
+		for _, item := range from.Values {
+			n.items = append(n.items, c.convert(item, label, depth+1))
+		}
+	case *ast.MappingNode:
+		c.convertMapping(n, from, depth)
+	case *ast.LiteralNode:
+		n.shape, n.text = scalar, n.substitute(from.Value.Value)
+	case ast.ScalarNode:
+		t := from.GetToken()
+		n.shape, n.text, n.plain = scalar, n.substitute(t.Value), t.Type != token.SingleQuoteType && t.Type != token.DoubleQuoteType
+	default:
+		n.Errorf("a YAML %s cannot be used here", from.Type().YAMLName())
+	}
+	return n
+}
+
+func (c *converter) convertMapping(n *Node, from *ast.MappingNode, depth int) {
+	n.shape = mapping
+	var merged []*Node
+	for _, pair := range from.Values {
+		if pair.Key.IsMergeKey() {
+			merged = append(merged, c.convert(pair.Value, n.label, depth+1).Items()...)
+			continue
+		}
+		key := c.convert(pair.Key, "a key of "+n.label, depth+1)
+		n.keys, n.items = append(n.keys, key), append(n.items, c.convert(pair.Value, key.Text(), depth+1))
+	}
+	for _, other := range merged {
+		for key, value := range other.Pairs() {
+			if n.Get(key.text) == nil {
+				n.keys, n.items = append(n.keys, key), append(n.items, value)
+			}
+		}
+	}
+}
+
+var variable = regexp.MustCompile(`\$?\$\{[\w.-]+\}`)
+
+// substitute replaces each ${NAME}, and $${NAME} with ${NAME}. It works on
+// parsed scalars, so no value can change the descriptor's structure.
+func (n *Node) substitute(text string) string {
+	return variable.ReplaceAllStringFunc(text, func(match string) string {
+		if strings.HasPrefix(match, "$$") {
+			return match[1:]
+		}
+		name := match[2 : len(match)-1]
+		value, ok := n.doc.Variables[name]
+		if !ok {
+			n.Errorf("%s has no value: give it one with --set %s=VALUE", match, name)
+		}
+		return value
+	})
+}

@@ -1,0 +1,138 @@
+// Package expr evaluates expr-lang expressions over an entry's fields.
+//
+// It differs from plain expr-lang in three ways: integer arithmetic fails
+// instead of wrapping, numbers compare by exact value, and a field may have the
+// name of a built-in function, such as count, type, date or duration.
+package expr
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/expr-lang/expr"
+	"github.com/expr-lang/expr/ast"
+	"github.com/expr-lang/expr/file"
+	"github.com/expr-lang/expr/parser"
+	"github.com/expr-lang/expr/vm"
+
+	"github.com/tuplegrid/tuplegrid/space"
+)
+
+// An Expr is a compiled expression. It is safe for concurrent use.
+type Expr struct {
+	source  string
+	program *vm.Program
+	fields  []string
+}
+
+// The functions that the rewritten tree calls. No source can spell their names.
+const (
+	fieldFunction    = "$ field"
+	operatorFunction = "$ operator"
+)
+
+type env struct{ fields space.Fields }
+
+// Compile parses an expression. A name in it is a field, and is nil if the
+// entry has none such.
+func Compile(source string) (*Expr, error) {
+	tree, err := parser.Parse(source)
+	if err != nil {
+		return nil, explain(source, err)
+	}
+	r := &rewriter{bound: map[string]bool{"$env": true}, callees: map[int]bool{}}
+	ast.Walk(&tree.Node, visitor(r.survey))
+	program, err := expr.Compile(source, expr.Env(env{}), expr.Patch(visitor(r.rewrite)),
+		expr.Function(fieldFunction, getField), expr.Function(operatorFunction, operate))
+	if err != nil {
+		return nil, explain(source, err)
+	}
+	return &Expr{source: source, program: program, fields: r.fields}, nil
+}
+
+// Fields returns the names of the fields that the expression reads.
+func (e *Expr) Fields() []string { return e.fields }
+
+func (e *Expr) String() string { return e.source }
+
+// Eval returns the expression's value for fields.
+func (e *Expr) Eval(fields space.Fields) (space.Value, error) {
+	result, err := expr.Run(e.program, env{fields})
+	if err == nil {
+		return space.ValueOf(result)
+	}
+	err = explain(e.source, err)
+	if i := slices.IndexFunc(e.fields, func(name string) bool { return fields.Get(name).IsNull() }); i >= 0 {
+		err = fmt.Errorf("%w (the field %s is missing)", err, e.fields[i])
+	}
+	return space.Value{}, err
+}
+
+// Holds evaluates a condition.
+func (e *Expr) Holds(fields space.Fields) (bool, error) {
+	v, err := e.Eval(fields)
+	if err == nil && v.Kind() != space.KindBool {
+		err = fmt.Errorf("%q gives %.40s, not true or false", e.source, v)
+	}
+	return v.Bool(), err
+}
+
+// explain puts expr-lang's error, which spans several lines, on one.
+func explain(source string, err error) error {
+	if at, ok := errors.AsType[*file.Error](err); ok {
+		return fmt.Errorf("in %q: %s", source, at.Message)
+	}
+	return fmt.Errorf("in %q: %w", source, err)
+}
+
+type visitor func(*ast.Node)
+
+func (v visitor) Visit(node *ast.Node) { v(node) }
+
+// A rewriter turns fields and arithmetic into calls of our own functions.
+type rewriter struct {
+	bound   map[string]bool // by let
+	callees map[int]bool    // the offsets of names that are called
+	fields  []string
+}
+
+func (r *rewriter) survey(node *ast.Node) {
+	switch n := (*node).(type) {
+	case *ast.VariableDeclaratorNode:
+		r.bound[n.Name] = true
+	case *ast.CallNode:
+		r.callees[n.Callee.Location().From] = true
+	}
+}
+
+func (r *rewriter) rewrite(node *ast.Node) {
+	call := func(name string, arguments ...ast.Node) {
+		ast.Patch(node, &ast.CallNode{Callee: &ast.IdentifierNode{Value: name}, Arguments: arguments})
+	}
+	switch n := (*node).(type) {
+	case *ast.IdentifierNode:
+		if r.bound[n.Value] || r.callees[n.Location().From] {
+			return
+		}
+		if !slices.Contains(r.fields, n.Value) {
+			r.fields = append(r.fields, n.Value)
+		}
+		call(fieldFunction, &ast.IdentifierNode{Value: "$env"}, &ast.StringNode{Value: n.Value})
+	case *ast.BinaryNode:
+		if op, ok := operators[n.Operator]; ok {
+			call(operatorFunction, &ast.ConstantNode{Value: op}, n.Left, n.Right)
+		}
+	case *ast.UnaryNode:
+		if n.Operator == "-" {
+			call(operatorFunction, &ast.ConstantNode{Value: operators["*"]}, &ast.IntegerNode{Value: -1}, n.Node)
+		}
+	}
+}
+
+func getField(arguments ...any) (any, error) {
+	e, _ := arguments[0].(env)
+	name, _ := arguments[1].(string)
+	v, _ := e.fields.Lookup(name)
+	return v.Any(), nil
+}

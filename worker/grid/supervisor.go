@@ -1,0 +1,203 @@
+package grid
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tuplegrid/tuplegrid/space"
+)
+
+const (
+	restartDelay = time.Second
+	// settleTime is how long a task that has failed must run to count as well.
+	settleTime = 2 * time.Second
+)
+
+// A task is something to keep running. It returns only when its context ends
+// or it fails.
+type task struct {
+	name, revision string
+	instances      int
+	run            func(ctx context.Context) error
+}
+
+// A supervisor runs the tasks that it is told to, restarts those that fail, and
+// keeps a report of them in the space.
+type supervisor struct {
+	space   space.Space
+	id      string
+	host    string
+	log     *slog.Logger
+	running sync.WaitGroup
+	changed chan struct{}
+
+	mu     sync.Mutex
+	groups map[string]*group
+}
+
+// A group is the instances of one revision of a task.
+type group struct {
+	revision string
+	stops    []context.CancelFunc
+	failure  error
+}
+
+// supervise runs the tasks that desired returns, asking again whenever entries
+// that match watched change. It returns once ctx has ended and they have
+// stopped, or with a refusal that no retry can mend.
+func (sv *supervisor) supervise(ctx context.Context, watched []space.Template, desired func(context.Context) ([]task, error)) error {
+	sv.changed, sv.groups = make(chan struct{}, 1), map[string]*group{}
+	defer sv.running.Wait()
+	g, ctx := errgroup.WithContext(ctx)
+	g.Go(func() error { return persist(ctx, sv.log, func() error { return sv.publish(ctx) }) })
+	g.Go(func() error {
+		return persist(ctx, sv.log, func() error {
+			return space.OnChange(ctx, sv.space, watched, func() error {
+				tasks, err := desired(ctx)
+				if err == nil {
+					sv.adjust(ctx, tasks)
+				}
+				return err
+			})
+		})
+	})
+	return g.Wait()
+}
+
+// persist runs f again after each failure that may pass, until ctx ends.
+func persist(ctx context.Context, log *slog.Logger, f func() error) error {
+	for {
+		err := f()
+		if ctx.Err() != nil {
+			return nil //nolint:nilerr // the error comes of stopping
+		} else if errors.Is(err, space.ErrUnauthenticated) || errors.Is(err, space.ErrDenied) {
+			return err
+		}
+		log.Debug("retrying", "error", err)
+		sleep(ctx, restartDelay/4)
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+}
+
+func (sv *supervisor) adjust(ctx context.Context, tasks []task) {
+	sv.mu.Lock()
+	defer sv.mu.Unlock()
+	old := sv.groups
+	sv.groups = make(map[string]*group, len(tasks))
+	for _, t := range tasks {
+		g := old[t.name]
+		if g != nil && g.revision == t.revision {
+			delete(old, t.name)
+		} else {
+			g = &group{revision: t.revision}
+		}
+		sv.groups[t.name] = g
+		for g.shrink(t.instances); len(g.stops) < t.instances; {
+			instance, stop := context.WithCancel(ctx)
+			g.stops = append(g.stops, stop)
+			sv.running.Go(func() { sv.keepRunning(instance, g, t) })
+		}
+	}
+	for _, g := range old {
+		g.shrink(0)
+	}
+	sv.signal()
+}
+
+func (g *group) shrink(n int) {
+	for ; len(g.stops) > n; g.stops = g.stops[:len(g.stops)-1] {
+		g.stops[len(g.stops)-1]()
+	}
+}
+
+func (sv *supervisor) keepRunning(ctx context.Context, g *group, t task) {
+	for {
+		settled := time.AfterFunc(settleTime, func() { sv.note(g, t, nil) })
+		err := t.run(ctx)
+		if settled.Stop(); ctx.Err() != nil {
+			return
+		}
+		sv.note(g, t, cmp.Or(err, errors.New("it stopped")))
+		if sleep(ctx, restartDelay); ctx.Err() != nil {
+			return
+		}
+	}
+}
+
+func (sv *supervisor) note(g *group, t task, failure error) {
+	sv.mu.Lock()
+	defer sv.mu.Unlock()
+	if message(failure) == message(g.failure) {
+		return
+	}
+	if g.failure = failure; failure != nil {
+		sv.log.Warn("a worker failed, and will be restarted", "worker", t.name, "error", failure)
+	}
+	sv.signal()
+}
+
+func message(err error) string {
+	if err == nil {
+		return ""
+	}
+	return err.Error()
+}
+
+func (sv *supervisor) signal() {
+	select {
+	case sv.changed <- struct{}{}:
+	default:
+	}
+}
+
+// publish writes the report whenever it may have changed.
+func (sv *supervisor) publish(ctx context.Context) error {
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-sv.changed:
+		}
+		if err := putEphemeral(ctx, sv.space, sv.id, sv.report()); err != nil {
+			sv.signal()
+			return err
+		}
+	}
+}
+
+func (sv *supervisor) report() report {
+	sv.mu.Lock()
+	defer sv.mu.Unlock()
+	r := report{Host: sv.host}
+	for name, g := range sv.groups {
+		t := taskReport{Name: name, Revision: g.revision, Error: message(g.failure)}
+		if g.failure == nil {
+			t.Running = len(g.stops)
+		}
+		r.Tasks = append(r.Tasks, t)
+	}
+	slices.SortFunc(r.Tasks, func(a, b taskReport) int { return strings.Compare(a.Name, b.Name) })
+	return r
+}
+
+func putEphemeral[T any](ctx context.Context, s space.Space, unique string, v T) error {
+	put, err := space.Put(unique, v)
+	if put.Ephemeral = true; err == nil {
+		_, err = space.Do(ctx, space.OnPlatform(s), put)
+	}
+	return err
+}

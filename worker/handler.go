@@ -1,0 +1,52 @@
+// Package worker runs work on entries.
+//
+// A Worker claims entries, runs a function on each, and commits the outcome
+// with the claim in one command. Effects in the space therefore happen exactly
+// once. Effects outside it may repeat, and can be told by Job.IdempotencyKey.
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/tuplegrid/tuplegrid/space"
+)
+
+// A Job is a claimed entry.
+type Job struct{ space.Entry }
+
+// IdempotencyKey is the same for each attempt at this step of this entry, and
+// differs from that of any other.
+func (j *Job) IdempotencyKey() string { return fmt.Sprintf("%s-%d-%d", j.ID, j.Version, j.Time.UnixMilli()) }
+
+// A Handler does the work of one step, and returns fields to merge into the
+// entry. An error fails the attempt. Its context ends when the attempt times
+// out, the claim is lost, or the worker's grace period is over.
+type Handler func(ctx context.Context, job *Job) (space.Fields, error)
+
+// Handle makes a Handler of a function on structs. An entry that does not fit
+// In fails permanently.
+func Handle[In, Out any](f func(context.Context, In) (Out, error)) Handler {
+	return func(ctx context.Context, job *Job) (space.Fields, error) {
+		var in In
+		if err := job.Fields.Decode(&in); err != nil {
+			return space.Fields{}, Permanent(err)
+		}
+		out, err := f(ctx, in)
+		if err != nil {
+			return space.Fields{}, err
+		}
+		return space.Marshal(out)
+	}
+}
+
+type permanentError struct{ error }
+
+func (e permanentError) Unwrap() error { return e.error }
+
+// Permanent marks a failure that no retry can mend: the entry is dead at once.
+func Permanent(err error) error { return permanentError{err} }
+
+// IsPermanent reports whether err is, or wraps, a result of Permanent.
+func IsPermanent(err error) bool { return errors.As(err, new(permanentError)) }
