@@ -13,7 +13,7 @@ import (
 	"github.com/tuplegrid/tuplegrid/space"
 )
 
-// AdminURLFile, in a data directory, holds the URL of the first admin token.
+// AdminURLFile is the file in a data directory that holds the admin URL.
 const AdminURLFile = "admin.url"
 
 const (

@@ -9,8 +9,8 @@ import (
 // handler returns all that the node serves over HTTP.
 func (n *Node) handler() http.Handler {
 	return api.New(api.Node{
-		System: n.system, Connect: n.connect, Loader: Loader(), Version: Version(),
-		Ready: n.isReady, Members: n.Members, Admit: n.admit,
+		System: n.system, Loader: Loader(), Version: Version(),
+		Ready: n.isReady, Stats: n.replica.Stats, RaftStats: n.replica.RaftStats, Operations: n.operations(),
 	})
 }
 

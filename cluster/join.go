@@ -10,6 +10,8 @@ import (
 	"github.com/tuplegrid/tuplegrid/space/client"
 )
 
+func (n *Node) operations() api.Operations { return api.Operations{Members: n.Members, Admit: n.admit} }
+
 // requestAdmission trades an admin URL for the cluster's secret.
 func requestAdmission(ctx context.Context, url, advertised string) (admission api.Admission, err error) {
 	c, err := client.Dial(ctx, url)

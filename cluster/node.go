@@ -231,7 +231,7 @@ func (n *Node) lead(term *replica.Term) {
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
 	tasks.Go(func() { n.admitPeers(term) })
-	coordinator := grid.Coordinator{Name: n.config.Name, Services: builtInServices(), Log: n.config.Log}
+	coordinator := grid.Coordinator{Name: n.config.Name, Services: newPlatform().services, Log: n.config.Log}
 	maps.Copy(coordinator.Services, n.config.Services)
 	// A session of its own, so that nothing is sent again in a later term.
 	s := n.connect(n.identity.NodeToken())

@@ -1,29 +1,25 @@
 package cluster
 
 import (
-	"github.com/tuplegrid/tuplegrid/governance/registry"
-	"github.com/tuplegrid/tuplegrid/governance/rules"
 	"github.com/tuplegrid/tuplegrid/worker/descriptor"
 	"github.com/tuplegrid/tuplegrid/worker/grid"
-	"github.com/tuplegrid/tuplegrid/workflow"
 )
 
-// Loader returns the loader of all that a node can run.
-func Loader() *descriptor.Loader {
-	return &descriptor.Loader{
-		Sections: []descriptor.Section{
-			workflow.Section(),
-			registry.Section(),
-			rules.Section(),
-		},
-		Formats: map[string]descriptor.Format{},
-	}
+// A platform is all that a node can deploy and run.
+type platform struct {
+	loader   descriptor.Loader
+	services map[string]grid.ServiceFunc
 }
 
-// builtInServices returns the services that every node has.
-func builtInServices() map[string]grid.ServiceFunc {
-	return map[string]grid.ServiceFunc{
-		registry.Kind: registry.Run,
-		rules.Kind:    rules.Run,
-	}
+func newPlatform() *platform {
+	p := &platform{loader: descriptor.Loader{Formats: map[string]descriptor.Format{}}, services: map[string]grid.ServiceFunc{}}
+	p.addGrid()
+	p.addRules()
+	p.addGovernance()
+	p.addAnalytics()
+	p.addActivity()
+	return p
 }
+
+// Loader returns the loader of all that a node can run.
+func Loader() *descriptor.Loader { return &newPlatform().loader }

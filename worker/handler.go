@@ -18,7 +18,9 @@ type Job struct{ space.Entry }
 
 // IdempotencyKey is the same for each attempt at this step of this entry, and
 // differs from that of any other.
-func (j *Job) IdempotencyKey() string { return fmt.Sprintf("%s-%d-%d", j.ID, j.Version, j.Time.UnixMilli()) }
+func (j *Job) IdempotencyKey() string {
+	return fmt.Sprintf("%s-%d-%d", j.ID, j.Version, j.Time.UnixMilli())
+}
 
 // A Handler does the work of one step, and returns fields to merge into the
 // entry. An error fails the attempt. Its context ends when the attempt times

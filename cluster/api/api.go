@@ -13,7 +13,6 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"github.com/tuplegrid/tuplegrid/space"
-	"github.com/tuplegrid/tuplegrid/space/client"
 	"github.com/tuplegrid/tuplegrid/space/store"
 	"github.com/tuplegrid/tuplegrid/worker/descriptor"
 )
@@ -21,15 +20,17 @@ import (
 // A Node is what the API needs of the node that serves it.
 type Node struct {
 	// System is the space with every right.
-	System space.Space
-	// Connect returns a client that acts as a token.
-	Connect func(token string) *client.Client
+	System  space.Space
 	Loader  *descriptor.Loader
 	Version string
 	// Ready reports whether the node has caught up and knows a leader.
-	Ready   func() bool
-	Members func(context.Context) ([]Member, error)
-	Admit   func(Applicant) (Admission, error)
+	Ready func() bool
+	// Stats describes the node's own copy of the space.
+	Stats func() *space.Stats
+	// RaftStats are as in replica.Replica.RaftStats.
+	RaftStats func() map[string]string
+	// Operations are those on the cluster's nodes.
+	Operations
 }
 
 // New returns the API's handler.
@@ -55,7 +56,11 @@ func New(node Node) http.Handler {
 		}
 		next(huma.WithValue(ctx, callerKey{}, token))
 	})
-	registerCluster(api, node)
+	for _, register := range []func(huma.API, Node){
+		registerCluster, registerDeployments, registerRules, registerGovernance, registerActivity, registerAnalytics,
+	} {
+		register(api, node)
+	}
 	return mux
 }
 
@@ -65,6 +70,11 @@ type callerKey struct{}
 func caller(ctx context.Context) space.Token {
 	token, _ := ctx.Value(callerKey{}).(space.Token)
 	return token
+}
+
+// callerSpace returns the space with the rights of the request's token.
+func (n *Node) callerSpace(ctx context.Context) space.Space {
+	return space.As(n.System, caller(ctx).Name)
 }
 
 func (n *Node) authenticate(r *http.Request) (space.Token, error) {

@@ -8,6 +8,12 @@ import (
 	"github.com/tuplegrid/tuplegrid/space"
 )
 
+// Operations are what an operator asks of a node.
+type Operations struct {
+	Members func(context.Context) ([]Member, error)
+	Admit   func(Applicant) (Admission, error)
+}
+
 // A Role is a member's part in Raft.
 type Role string
 

@@ -230,6 +230,9 @@ func (r *Replica) Stats() *space.Stats {
 	return r.machine.store.Stats()
 }
 
+// RaftStats returns raft's own figures, such as term and commit_index.
+func (r *Replica) RaftStats() map[string]string { return r.raft.Stats() }
+
 // Context ends when the replica is closed or, with the reason as its cause,
 // when it cannot go on.
 func (r *Replica) Context() context.Context { return r.ctx }

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -14,14 +15,14 @@ import (
 func benchCommands() []*cli.Command {
 	return []*cli.Command{{
 		Name: "bench", Category: "Operating", Usage: "measure a space, with entries of types of its own",
-		Subcommands: []*cli.Command{
+		Subcommands: slices.Concat([]*cli.Command{
 			workloadCommand("pairs", "write an entry, then take one", "callers", 64, func(ctx context.Context, s *bench.Space, load bench.Load) (bench.Result, error) {
 				return bench.Pairs(ctx, s, load)
 			}),
 			workloadCommand("orders", "pass orders through three workers", "orders in flight", 1000, func(ctx context.Context, s *bench.Space, load bench.Load) (bench.Result, error) {
 				return bench.Orders(ctx, s, load)
 			}),
-		},
+		}, lookupBench(), rulesBench()),
 	}}
 }
 

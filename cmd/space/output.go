@@ -69,4 +69,6 @@ func printJSON[T any](items ...T) error {
 }
 
 // say prints a message, which is not output.
-func say(format string, args ...any) { fmt.Fprintln(os.Stderr, printable(fmt.Sprintf(format, args...))) }
+func say(format string, args ...any) {
+	fmt.Fprintln(os.Stderr, printable(fmt.Sprintf(format, args...)))
+}

@@ -12,6 +12,7 @@ import (
 	"io"
 	mathrand "math/rand/v2"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -111,7 +112,7 @@ func ask(ctx context.Context, in io.Reader, out io.Writer) func(int) bool {
 		fmt.Fprint(out, "Submit another? [y]/n/q ")
 		yes := make(chan bool, 1)
 		go func() {
-			yes <- lines.Scan() && strings.HasPrefix("yes", strings.ToLower(strings.TrimSpace(lines.Text())))
+			yes <- lines.Scan() && slices.Contains([]string{"", "y", "yes"}, strings.ToLower(strings.TrimSpace(lines.Text())))
 		}()
 		select {
 		case answer := <-yes:

@@ -40,7 +40,7 @@ func (q *subscription) alarm() alarm   { return alarm{q.deadline, q.id, q} }
 func (q *subscription) ring(s *Store)  { s.endSubscription(q) }
 
 func (q *subscription) permit(a *authority) error {
-	if !a.owns(q.owner) && !(q.Durable && a.deploys() && a.platform) {
+	if redeploys := q.Durable && a.deploys() && a.platform; !redeploys && !a.owns(q.owner) {
 		return space.ErrDenied.Errorf("subscription %s belongs to another token", q.Name)
 	}
 	return nil

@@ -93,6 +93,15 @@ type taskReport struct {
 	Revision string
 	Running  int
 	Error    string `space:",omitempty"`
+	Detail
+}
+
+// A Detail is what a service says about itself in status.
+type Detail struct {
+	// Figures are named numbers, such as a rule's firings.
+	Figures space.Fields `json:"figures,omitzero" space:"figures,omitempty"`
+	// Warning is what needs attention, although the service runs.
+	Warning string `json:"warning,omitempty"`
 }
 
 func templateOf[T any](unique string) space.Template {

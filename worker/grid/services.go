@@ -24,6 +24,8 @@ type ServiceEnv struct {
 	Owner  string
 	Config space.Fields
 	Log    *slog.Logger
+	// Describe replaces the service's Detail. It is cheap, and never blocks.
+	Describe func(Detail)
 }
 
 // A Coordinator runs what a cluster has only one of: the provisioner, and the
@@ -46,6 +48,7 @@ func (c *Coordinator) Run(ctx context.Context, s space.Space) error {
 		for _, d := range deployed {
 			for _, service := range d.Value.Services {
 				env := ServiceEnv{Space: s, Deployer: d.Writer, Owner: d.Value.Owner(service), Config: service.Config, Log: c.Log}
+				env.Describe = func(detail Detail) { sv.describe(env.Owner, detail) }
 				if !slices.ContainsFunc(tasks, func(t task) bool { return t.name == env.Owner }) {
 					tasks = append(tasks, task{env.Owner, serviceRevision(d.Writer, service), 1, c.runner(service.Kind, env)})
 				}

@@ -26,6 +26,7 @@ type WorkerStatus struct {
 	Dead    int64 `json:"dead"`
 	// Problem says why it is not running, if that is more than a matter of time.
 	Problem string `json:"problem,omitempty"`
+	Detail
 }
 
 // Status describes the workers of one deployment or, if name is empty, of all.
@@ -80,7 +81,7 @@ func (w *WorkerStatus) tally(reports []report, name, revision string) {
 			if t.Name != name || t.Revision != revision {
 				continue
 			}
-			w.Running += t.Running
+			w.Running, w.Detail = w.Running+t.Running, t.Detail
 			if w.Hosts = append(w.Hosts, r.Host); t.Error != "" {
 				w.Problem = fmt.Sprintf("on %s: %s", r.Host, t.Error)
 			}

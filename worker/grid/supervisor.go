@@ -29,6 +29,9 @@ type task struct {
 	run            func(ctx context.Context) error
 }
 
+// detailInterval is how often a change of Detail alone is published.
+const detailInterval = time.Second
+
 // A supervisor runs the tasks that it is told to, restarts those that fail, and
 // keeps a report of them in the space.
 type supervisor struct {
@@ -41,6 +44,8 @@ type supervisor struct {
 
 	mu     sync.Mutex
 	groups map[string]*group
+	// detailDue is set while a change of Detail waits to be published.
+	detailDue bool
 }
 
 // A group is the instances of one revision of a task.
@@ -48,6 +53,7 @@ type group struct {
 	revision string
 	stops    []context.CancelFunc
 	failure  error
+	detail   Detail
 }
 
 // supervise runs the tasks that desired returns, asking again whenever entries
@@ -150,6 +156,17 @@ func (sv *supervisor) note(g *group, t task, failure error) {
 	sv.signal()
 }
 
+func (sv *supervisor) describe(name string, detail Detail) {
+	sv.mu.Lock()
+	defer sv.mu.Unlock()
+	if g := sv.groups[name]; g != nil && g.detail != detail {
+		if g.detail = detail; !sv.detailDue {
+			sv.detailDue = true
+			time.AfterFunc(detailInterval, sv.signal)
+		}
+	}
+}
+
 func message(err error) string {
 	if err == nil {
 		return ""
@@ -182,9 +199,10 @@ func (sv *supervisor) publish(ctx context.Context) error {
 func (sv *supervisor) report() report {
 	sv.mu.Lock()
 	defer sv.mu.Unlock()
+	sv.detailDue = false
 	r := report{Host: sv.host}
 	for name, g := range sv.groups {
-		t := taskReport{Name: name, Revision: g.revision, Error: message(g.failure)}
+		t := taskReport{Name: name, Revision: g.revision, Error: message(g.failure), Detail: g.detail}
 		if g.failure == nil {
 			t.Running = len(g.stops)
 		}

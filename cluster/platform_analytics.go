@@ -1,0 +1,4 @@
+package cluster
+
+func (p *platform) addAnalytics() {
+}

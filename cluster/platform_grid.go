@@ -1,0 +1,7 @@
+package cluster
+
+import "github.com/tuplegrid/tuplegrid/workflow"
+
+func (p *platform) addGrid() {
+	p.loader.Sections = append(p.loader.Sections, workflow.Section())
+}
