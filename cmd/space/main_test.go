@@ -2,9 +2,11 @@ package main
 
 import (
 	"errors"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -19,10 +21,13 @@ func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"space": main
 // TestScripts runs the files in testdata. Besides testscript's commands:
 //
 //	serve [N]          starts N nodes, and sets $SPACE_URL, and $DATA and $ADDRESS of the first
+//	stop-nodes         kills them
 //	exits STATUS CMD…  runs a program that must end with that status
+//	repeat FILE HEAD TEXT N TAIL  writes a file with N copies of TEXT
 //
 // $EXAMPLES is the examples folder.
 func TestScripts(t *testing.T) {
+	t.Parallel()
 	examples, err := filepath.Abs("../../examples")
 	if err != nil {
 		t.Fatal(err)
@@ -32,20 +37,45 @@ func TestScripts(t *testing.T) {
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("EXAMPLES", examples)
 			env.Setenv("HOME", env.WorkDir)
-			env.Values[testKey{}] = env.T()
+			t, _ := env.T().(testing.TB)
+			env.Values[scriptKey{}] = &scriptState{t: t}
 			return nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"serve": serveInScript, "exits": exitsInScript},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"serve": serveInScript, "stop-nodes": stopInScript, "exits": exitsInScript, "repeat": repeatInScript,
+		},
 	})
 }
 
-type testKey struct{}
+type scriptKey struct{}
+
+type scriptState struct {
+	t     testing.TB
+	nodes clustertest.Processes
+}
+
+func stateOf(ts *testscript.TestScript) *scriptState {
+	state, _ := ts.Value(scriptKey{}).(*scriptState)
+	return state
+}
+
+func stopInScript(ts *testscript.TestScript, _ bool, _ []string) {
+	for _, p := range stateOf(ts).nodes {
+		p.Kill()
+	}
+}
+
+func repeatInScript(ts *testscript.TestScript, _ bool, args []string) {
+	n, err := strconv.Atoi(args[3])
+	ts.Check(err)
+	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(args[1]+strings.Repeat(args[2], n)+args[4]), 0o600))
+}
 
 func serveInScript(ts *testscript.TestScript, _ bool, args []string) {
 	n, err := strconv.Atoi(append(args, "1")[0])
 	ts.Check(err)
-	t, _ := ts.Value(testKey{}).(testing.TB)
-	nodes := clustertest.Serve(t, n)
+	nodes := clustertest.Serve(stateOf(ts).t, n)
+	stateOf(ts).nodes = nodes
 	ts.Setenv("SPACE_URL", nodes.URL())
 	ts.Setenv("DATA", nodes[0].Dir)
 	ts.Setenv("ADDRESS", nodes[0].Address)
