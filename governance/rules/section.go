@@ -28,9 +28,7 @@ func (r *Rule) Compile() (*cep.Program, error) { return siddhiql.Compile(r.File,
 func Section() descriptor.Section {
 	return descriptor.Section{Key: "rules", Compile: func(d *descriptor.Doc, section *descriptor.Node) {
 		for name, file := range section.Pairs() {
-			data, err := d.ReadFile(file.Text())
-			file.Check(err)
-			d.Fail(Add(&d.Plan, name.Name(), Rule{File: file.Text(), Source: descriptor.Text(data)}))
+			d.Fail(Add(&d.Plan, name.Name(), Read(d, file)))
 		}
 	}}
 }
@@ -54,4 +52,14 @@ func Add(plan *grid.Plan, name string, rule Rule) error {
 	service.Config, err = space.Marshal(rule)
 	plan.Services, plan.Queues = append(plan.Services, service), append(plan.Queues, queue)
 	return err
+}
+
+// Read reads a rule's short form, the name of its file, or its long form.
+func Read(d *descriptor.Doc, n *descriptor.Node) Rule {
+	if n.IsMapping() {
+		n = n.Need("file")
+	}
+	data, err := d.ReadFile(n.Text())
+	n.Check(err)
+	return Rule{File: n.Text(), Source: descriptor.Text(data)}
 }
