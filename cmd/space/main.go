@@ -29,20 +29,17 @@ func main() {
 	os.Exit(report(run(ctx, os.Args)))
 }
 
+func commands() []*cli.Command {
+	return slices.Concat(
+		setupCommands(), nodeCommands(), entryCommands(), deployCommands(),
+		rulesCommands(), governanceCommands(), activityCommands(), analyticsCommands(), benchCommands(),
+	)
+}
+
 func run(ctx context.Context, args []string) error {
 	app := &cli.App{
 		Name: "space", Usage: "a replicated tuple space, with workflows and rules", Version: cluster.Version(),
-		Commands: slices.Concat(
-			nodeCommands(),
-			entryCommands(),
-			deployCommands(),
-			rulesCommands(),
-			governanceCommands(),
-			activityCommands(),
-			analyticsCommands(),
-			benchCommands(),
-		),
-		EnableBashCompletion: true, DisableSliceFlagSeparator: true,
+		Commands: commands(), DisableSliceFlagSeparator: true,
 		Action: unknownCommand, OnUsageError: usageError, ExitErrHandler: func(*cli.Context, error) {},
 	}
 	prepare(app.Commands)

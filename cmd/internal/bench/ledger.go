@@ -16,7 +16,8 @@ const payloadSize = 200
 // A Payload is 200 bytes: an 8-byte id, the number of hops made, and noise.
 type Payload []byte
 
-func newPayload(id uint64) Payload {
+// NewPayload returns a payload that has made no hops.
+func NewPayload(id uint64) Payload {
 	p := make(Payload, payloadSize)
 	binary.BigEndian.PutUint64(p, id)
 	for i := 16; i < len(p); i += 8 {
@@ -73,7 +74,7 @@ func (l *ledger) issue() Payload {
 	defer l.mu.Unlock()
 	l.issued++
 	l.out[l.issued] = time.Now()
-	return newPayload(l.issued)
+	return NewPayload(l.issued)
 }
 
 // settle records p's return, timed from began or, if that is zero, its issue.
