@@ -10,7 +10,9 @@ import (
 	"github.com/tuplegrid/tuplegrid/space/client"
 )
 
-func (n *Node) operations() api.Operations { return api.Operations{Members: n.Members, Admit: n.admit} }
+func (n *Node) operations() api.Operations {
+	return api.Operations{Members: n.Members, Admit: n.admit, Metrics: n.replica.Metrics()}
+}
 
 // requestAdmission trades an admin URL for the cluster's secret.
 func requestAdmission(ctx context.Context, url, advertised string) (admission api.Admission, err error) {

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/danielgtaylor/huma/v2"
+	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/tuplegrid/tuplegrid/space"
 )
@@ -12,6 +13,8 @@ import (
 type Operations struct {
 	Members func(context.Context) ([]Member, error)
 	Admit   func(Applicant) (Admission, error)
+	// Metrics has the figures of the replica and of the binary protocol.
+	Metrics prometheus.Collector
 }
 
 // A Role is a member's part in Raft.

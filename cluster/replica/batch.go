@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"time"
 
 	"github.com/tuplegrid/tuplegrid/space"
 	"github.com/tuplegrid/tuplegrid/space/store"
@@ -30,6 +31,7 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 type batch struct {
 	term     uint64
 	stamp    store.Stamp
+	opened   time.Time // when its first request arrived
 	data     []byte
 	requests []request
 	// queries are not logged. The batch's commit proves that the node still

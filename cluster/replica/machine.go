@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"time"
 
 	"github.com/hashicorp/raft"
 
@@ -13,7 +14,8 @@ import (
 
 // A machine applies the log to the store. It is raft's FSM.
 type machine struct {
-	fail func(error)
+	fail   func(error)
+	meters meters
 	// snapshotDue is signalled when the log has outgrown the last snapshot.
 	snapshotDue chan struct{}
 
@@ -23,6 +25,7 @@ type machine struct {
 	term    *Term // nil unless the node leads
 	damage  error // once set, nothing more is applied
 	backlog backlog
+	served  tally
 }
 
 // A backlog measures the log since the last snapshot.
@@ -81,6 +84,9 @@ func (m *machine) apply(log *raft.Log) error {
 	}
 	if proposed := m.term.committed(b); proposed != nil {
 		b = proposed
+		m.served.count(b.requests...)
+		m.served.count(b.queries...)
+		defer func() { m.meters.commitSeconds.Observe(time.Since(b.opened).Seconds()) }()
 	} else if err := b.decodeRequests(); err != nil {
 		return err
 	}

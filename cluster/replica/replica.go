@@ -67,7 +67,7 @@ func Open(config Config) (_ *Replica, err error) {
 	r := &Replica{config: config}
 	r.ctx, r.stop = context.WithCancelCause(context.Background())
 	r.machine = &machine{
-		fail: r.stop, snapshotDue: make(chan struct{}, 1), store: store.New(), clock: clock{wall: time.Now, origin: time.Now()},
+		fail: r.stop, meters: newMeters(), snapshotDue: make(chan struct{}, 1), store: store.New(), clock: clock{wall: time.Now, origin: time.Now()},
 	}
 	logger := raftLogger(config.Log)
 	logDir := filepath.Join(config.Dir, "log")

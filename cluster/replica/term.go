@@ -108,6 +108,9 @@ func (c Conn) Submit(req *wire.Request, encoded []byte) {
 			t.room.Wait()
 		}
 	}
+	if t.open.opened.IsZero() {
+		t.open.opened = time.Now()
+	}
 	if isQuery {
 		t.open.queries = append(t.open.queries, r)
 	} else {
@@ -131,6 +134,7 @@ func (t *Term) queryAtOnce(r request) bool {
 	if at, ok := m.store.NextDeadline(); !t.soleVoter || m.term != t || ok && at <= m.clock.now().Clock {
 		return false
 	}
+	m.served.count(r)
 	m.store.Query(r.conn, r.Request)
 	t.deliver(m.store.Deliveries())
 	return true
@@ -142,6 +146,9 @@ func (t *Term) propose() bool {
 	b := t.open
 	if len(t.inFlight) == maxInFlight || !t.due && len(b.requests)+len(b.queries) == 0 || t.ctx.Err() != nil {
 		return false
+	}
+	if b.opened.IsZero() {
+		b.opened = time.Now()
 	}
 	stamp := t.clock.now()
 	t.last = max(stamp.Clock, t.last+1)

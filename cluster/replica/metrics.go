@@ -1,0 +1,84 @@
+package replica
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/tuplegrid/tuplegrid/space"
+)
+
+var operationNames = [...]string{"write", "read", "take", "claim", "complete", "advance", "fail", "other"}
+
+// A tally counts operations by operationNames. It is plain numbers under the
+// machine's lock, which the hot path holds anyway.
+type tally [len(operationNames)]uint64
+
+func (t *tally) count(requests ...request) {
+	for _, r := range requests {
+		for _, op := range r.Command.Ops {
+			t[operationIndex(op)]++
+		}
+	}
+}
+
+func operationIndex(op space.Op) int {
+	switch op.(type) {
+	case space.WriteOp:
+		return 0
+	case space.ReadOp, space.CountOp:
+		return 1
+	case space.TakeOp:
+		return 2
+	case space.ClaimOp:
+		return 3
+	case space.CompleteOp:
+		return 4
+	case space.AdvanceOp:
+		return 5
+	case space.FailOp:
+		return 6
+	default:
+		return 7
+	}
+}
+
+// meters are a replica's figures that are not read from its state.
+type meters struct {
+	commitSeconds       prometheus.Histogram
+	snapshots, installs prometheus.Counter
+}
+
+func newMeters() meters {
+	counter := func(name, help string) prometheus.Counter {
+		return prometheus.NewCounter(prometheus.CounterOpts{Name: name, Help: help})
+	}
+	return meters{
+		commitSeconds: prometheus.NewHistogram(prometheus.HistogramOpts{
+			Name: "space_commit_seconds", Help: "Time from a batch's first request to its answers, on the leader.",
+			Buckets: prometheus.ExponentialBuckets(125e-6, 2, 16),
+		}),
+		snapshots: counter("space_snapshots_total", "Snapshots that this node has taken."),
+		installs:  counter("space_snapshot_installs_total", "Snapshots that this node has been sent, because it was behind the leader's log."),
+	}
+}
+
+// Metrics returns the collector of the replica's figures.
+func (r *Replica) Metrics() prometheus.Collector { return collector{r} }
+
+type collector struct{ *Replica }
+
+// Describe declares nothing, because the figures on followers come and go.
+func (collector) Describe(chan<- *prometheus.Desc) {}
+
+func (c collector) Collect(out chan<- prometheus.Metric) {
+	m := c.machine
+	out <- m.meters.commitSeconds
+	out <- m.meters.snapshots
+	out <- m.meters.installs
+	m.mu.Lock()
+	served := m.served
+	m.mu.Unlock()
+	operations := prometheus.NewDesc("space_operations_total", "Operations that this node has served as leader.", []string{"op"}, nil)
+	for i, name := range operationNames {
+		out <- prometheus.MustNewConstMetric(operations, prometheus.CounterValue, float64(served[i]), name)
+	}
+}
