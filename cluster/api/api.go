@@ -3,19 +3,20 @@
 package api
 
 import (
-	"context"
-	"errors"
 	"io"
+	"maps"
 	"net/http"
-	"strings"
+	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"github.com/tuplegrid/tuplegrid/space"
-	"github.com/tuplegrid/tuplegrid/space/store"
 	"github.com/tuplegrid/tuplegrid/worker/descriptor"
 )
+
+// bodyTimeout is how long a request's body may take to arrive.
+const bodyTimeout = time.Minute
 
 // A Node is what the API needs of the node that serves it.
 type Node struct {
@@ -44,18 +45,8 @@ func New(node Node) http.Handler {
 		}
 		_, _ = io.WriteString(w, "ready\n")
 	})
-	config := huma.DefaultConfig("Tuplegrid", node.Version)
-	config.DocsPath, config.CreateHooks = "", nil
-	api := humago.New(mux, config)
-	api.UseMiddleware(func(ctx huma.Context, next func(huma.Context)) {
-		r, _ := humago.Unwrap(ctx)
-		token, err := node.authenticate(r)
-		if err != nil {
-			_ = huma.WriteErr(api, ctx, statusOf(err), err.Error()) // the caller has gone
-			return
-		}
-		next(huma.WithValue(ctx, callerKey{}, token))
-	})
+	api := humago.New(mux, newConfig(node.Version))
+	api.UseMiddleware(newGate(node.System).admit)
 	for _, register := range []func(huma.API, Node){
 		registerCluster, registerDeployments, registerRules, registerGovernance, registerActivity, registerAnalytics,
 	} {
@@ -64,49 +55,45 @@ func New(node Node) http.Handler {
 	return mux
 }
 
-type callerKey struct{}
-
-// caller returns the token of the request that ctx belongs to.
-func caller(ctx context.Context) space.Token {
-	token, _ := ctx.Value(callerKey{}).(space.Token)
-	return token
-}
-
-// callerSpace returns the space with the rights of the request's token.
-func (n *Node) callerSpace(ctx context.Context) space.Space {
-	return space.As(n.System, caller(ctx).Name)
-}
-
-func (n *Node) authenticate(r *http.Request) (space.Token, error) {
-	secret, isBearer := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
-	if !isBearer {
-		_, secret, _ = r.BasicAuth()
+func newConfig(version string) huma.Config {
+	config := huma.DefaultConfig("Tuplegrid", version)
+	config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", nil
+	config.Components.Schemas = newSchemas()
+	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{
+		"bearer": {Type: "http", Scheme: "bearer"},
+		"basic":  {Type: "http", Scheme: "basic", Description: "The token is the password. The user name is ignored."},
 	}
-	if secret == "" {
-		return space.Token{}, space.ErrUnauthenticated.Errorf("send a token, as a Bearer token or a Basic password")
-	}
-	token, err := space.Read[space.Token](r.Context(), n.System, space.Eq("digest", space.Digest(secret)))
-	if errors.Is(err, space.ErrNotFound) {
-		err = store.ErrUnknownToken()
-	}
-	return token.Value, err
+	config.Security = []map[string][]string{{"bearer": {}}, {"basic": {}}}
+	config.Formats = maps.Clone(config.Formats)
+	config.Formats["application/x-www-form-urlencoded"] = huma.DefaultJSONFormat // what curl -d calls any body
+	config.Transformers = []huma.Transformer{restateProblem}
+	config.OnAddOperation = []huma.AddOpFunc{func(_ *huma.OpenAPI, op *huma.Operation) {
+		op.MaxBodyBytes, op.BodyReadTimeout = space.MaxCommandSize, bodyTimeout
+		if op.Method != http.MethodGet {
+			op.Parameters = append(op.Parameters, &huma.Param{
+				Name: idempotencyHeader, In: "header", Schema: &huma.Schema{Type: huma.TypeString},
+				Description: "For a day, a repeat of the request with this key changes nothing.",
+			})
+		}
+	}}
+	return config
 }
-
-var statuses = map[space.Code]int{
-	space.ErrInvalid: http.StatusBadRequest, space.ErrTooLarge: http.StatusRequestEntityTooLarge, space.ErrNotFound: http.StatusNotFound,
-	space.ErrExists: http.StatusConflict, space.ErrConflict: http.StatusConflict, space.ErrClaimLost: http.StatusGone,
-	space.ErrTxnEnded: http.StatusGone, space.ErrGap: http.StatusGone, space.ErrFull: http.StatusInsufficientStorage,
-	space.ErrUnauthenticated: http.StatusUnauthorized, space.ErrDenied: http.StatusForbidden, space.ErrUnavailable: http.StatusServiceUnavailable,
-}
-
-func statusOf(err error) int { return statuses[space.AsError(err).Code] }
 
 // body wraps a request's or a response's body for huma.
 type body[T any] struct{ Body T }
 
+// respond answers with v, or with the problem that err stands for.
 func respond[T any](v T, err error) (*body[T], error) {
 	if err != nil {
-		return nil, huma.NewError(statusOf(err), err.Error())
+		return nil, refuse(err)
 	}
 	return &body[T]{v}, nil
+}
+
+// respondEmpty answers 204, or with the problem that err stands for.
+func respondEmpty(err error) (*struct{}, error) {
+	if err != nil {
+		return nil, refuse(err)
+	}
+	return &struct{}{}, nil
 }

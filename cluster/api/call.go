@@ -7,14 +7,13 @@ import (
 	"net"
 	"net/http"
 
-	"github.com/danielgtaylor/huma/v2"
-
 	"github.com/tuplegrid/tuplegrid/space"
 	"github.com/tuplegrid/tuplegrid/space/client"
 )
 
 // Call makes one request, with JSON in and out, of the first node in a URL. It
 // is for the operations on nodes, which the client's protocol does not have.
+// A refusal has the space.Code that the node gave it.
 func Call(ctx context.Context, url client.URL, method, path string, in, out any) error {
 	payload, err := json.Marshal(in)
 	if err != nil {
@@ -35,13 +34,12 @@ func Call(ctx context.Context, url client.URL, method, path string, in, out any)
 		return space.ErrUnavailable.Errorf("cannot reach %s: %v", url.Addresses[0], err)
 	}
 	defer response.Body.Close()
-	if response.StatusCode < http.StatusBadRequest {
+	if response.StatusCode == http.StatusNoContent {
+		return nil
+	} else if response.StatusCode < http.StatusBadRequest {
 		return json.NewDecoder(response.Body).Decode(out)
 	}
-	problem := huma.ErrorModel{Detail: response.Status}
-	_ = json.NewDecoder(response.Body).Decode(&problem) // the status will do
-	if response.StatusCode == http.StatusServiceUnavailable {
-		return space.ErrUnavailable.Errorf("%s", problem.Detail)
-	}
-	return space.ErrInvalid.Errorf("%s", problem.Detail)
+	refusal := problem{Detail: response.Status, Code: codeOfStatus(response.StatusCode)}
+	_ = json.NewDecoder(response.Body).Decode(&refusal) // the status will do
+	return refusal.Code.Errorf("%s", refusal.Detail)
 }
