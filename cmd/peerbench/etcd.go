@@ -47,10 +47,10 @@ func startEtcd(ctx context.Context, r *run) (any, error) {
 		}
 		s, err := c.Status(ctx, url(next))
 		if err != nil || s.Leader != s.Header.MemberId {
-			c.Close()
+			_ = c.Close()
 			return errors.Join(errors.New("no leader found"), err)
 		}
-		r.onShutdown(func() { c.Close() })
+		r.onShutdown(func() { _ = c.Close() })
 		leader.Client = c
 		return nil
 	})

@@ -57,7 +57,10 @@ type result struct {
 	Error      string   `json:"error,omitempty"`
 }
 
-func main() {
+func main() { os.Exit(measure()) }
+
+// measure does the run that the flags ask for, and returns the exit status.
+func measure() int {
 	var r run
 	flag.StringVar(&r.peer, "peer", "", strings.Join(slices.Sorted(maps.Keys(peers)), ", "))
 	flag.StringVar(&r.workload, "workload", "pairs", "pairs or orders")
@@ -73,7 +76,7 @@ func main() {
 	p, ok := peers[r.peer]
 	if !ok || r.n < 1 || r.batch < 1 || r.workers < 1 || *seconds <= 0 || r.warmup < 0 {
 		flag.Usage()
-		os.Exit(2)
+		return 2
 	}
 	if *bin != "" {
 		p.binary = *bin
@@ -98,8 +101,9 @@ func main() {
 		}
 	})
 	if json.NewEncoder(os.Stdout).Encode(res) != nil || res.Error != "" {
-		os.Exit(1)
+		return 1
 	}
+	return 0
 }
 
 func (r *run) execute(ctx context.Context, p peer, dir string, res *result) (err error) {

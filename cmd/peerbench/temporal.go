@@ -42,7 +42,10 @@ func startTemporal(ctx context.Context, r *run) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	os.Setenv("TEMPORAL_VERSION_CHECK_DISABLED", "1") // the server must not call home
+	// The server must not call home.
+	if err := os.Setenv("TEMPORAL_VERSION_CHECK_DISABLED", "1"); err != nil {
+		return nil, err
+	}
 	if err := r.launch("server", "start-dev", "--headless", "--ip", host, "--port", ports[0],
 		"--log-level", "error", "--db-filename", "temporal.db",
 		"--sqlite-pragma", "journal_mode=WAL", "--sqlite-pragma", "synchronous=FULL",
