@@ -20,6 +20,9 @@ const (
 	MaxTemplates = 1024
 	// MaxConds limits the conditions of one template.
 	MaxConds = 64
+	// MaxBlocked limits the calls that wait at one time, over all clients. One
+	// more is refused with ErrFull.
+	MaxBlocked = 100_000
 	// MaxNameSize limits the name of a type, a worker or a subscription, a
 	// key, a unique value and an idempotency key.
 	MaxNameSize = 512
@@ -92,7 +95,8 @@ func (r Reply) Last() Result { return r.Results[len(r.Results)-1] }
 // parts it sets.
 type Result struct {
 	Entries []Entry
-	// More is set if Max, or the size of the reply, may have cut Entries short.
+	// More is set if Max, the size of the reply or a key may have cut Entries
+	// short.
 	More    bool
 	ID      ID
 	Version uint32

@@ -118,6 +118,8 @@ type Entry struct {
 	Attempt int
 	// Fence is the fencing token of a claim. Only the claimer is told it.
 	Fence uint64
+	// Session identifies the client that an ephemeral entry ends with.
+	Session uint64
 	// Change is set on the entries of a subscription's queue.
 	Change Change
 	// Trail holds the latest steps and failures, oldest first, if asked for.

@@ -78,21 +78,33 @@ type Grants struct {
 func (g *Grants) Allows(access Access, typeName string) bool {
 	reads := access == ReadAccess
 	name, isOwn := strings.CutPrefix(typeName, "space.")
+	family, member, _ := strings.Cut(name, "/")
 	switch {
-	case isRegistryType(typeName):
-		return reads && g.matches(access, typeName)
+	case typeName == "RegistryActivity":
+		return reads && (g.matches(access, typeName) || g.matches(access, "Activity"))
+	case typeName == "Artifact", isOwn && strings.HasPrefix(name, "Artifact"):
+		return reads && g.matches(access, "Artifact")
 	case !isOwn:
 		return g.matches(access, typeName)
-	case strings.HasPrefix(name, "Artifact"):
-		return reads && g.matches(access, "Artifact")
-	case g.Admin, reads && (typeName == TypeEntries || typeName == SettingEntries), reads && name == "Lifecycle" && g.matches(access, "Artifact"):
+	case strings.HasPrefix(name, "Activity"):
+		return reads && g.matches(access, "Activity")
+	case name == "Audit", name == "Node", name == "Removal":
+		return reads && g.Admin
+	case g.Admin, reads && slices.Contains(readByAll, name), reads && name == "Lifecycle" && g.matches(access, "Artifact"):
 		return true
+	case family == "Collection" && member != "":
+		return reads && g.matches(access, "collection/"+member) || access == TakeAccess && g.Deploy
+	case family == "Policy" && member != "":
+		return g.matches(access, "policy/"+member) || access == TakeAccess && g.Deploy
 	case typeName == TokenEntries || typeName == SettingEntries:
 		return false
 	default:
 		return g.Deploy || g.Host && (reads || strings.HasPrefix(name, "Host"))
 	}
 }
+
+// readByAll lists the platform's types, less their prefix, that any token reads.
+var readByAll = []string{"Type", "Setting", "Collection", "Policy"}
 
 func (g *Grants) matches(access Access, typeName string) bool {
 	covers := func(pattern string) bool {

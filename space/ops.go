@@ -24,7 +24,8 @@ type WriteOp struct {
 	// Unique refuses the write, with ErrExists, while a living entry of this
 	// type has the same value.
 	Unique string
-	// Replace makes such a write replace that entry's fields and lease.
+	// Replace makes such a write replace that entry's fields and lease. If
+	// another token wrote it, that needs the take grant.
 	Replace bool
 	// Ephemeral removes the entry when its writer closes, or has been out of
 	// touch for a few seconds.
@@ -182,7 +183,8 @@ type AbortOp struct{ Txn Txn }
 // the last change. A Durable one drops nothing: writes of the types that it
 // watches are refused with ErrFull.
 type SubscribeOp struct {
-	Name      string
+	Name string
+	// Templates may be empty if Durable: then only SendOp adds to the queue.
 	Templates []Template
 	// On selects the kinds of change. Zero is Arrivals.
 	On ChangeKind `space:",omitempty"`
@@ -201,6 +203,14 @@ type SubscribeOp struct {
 	Existing bool `space:",omitempty"`
 	// Renew refuses, with ErrNotFound, to make a subscription that has ended.
 	Renew bool `space:",omitempty"`
+}
+
+// SendOp puts an entry straight into the queue of one of the caller's durable
+// subscriptions, as Written. Nobody else sees it, and its type's declaration is
+// not checked. At the queue's cap it is refused with ErrFull.
+type SendOp struct {
+	Queue, Type string
+	Fields      Fields
 }
 
 // UnsubscribeOp ends a subscription, if it exists, and drops its queue.

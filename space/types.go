@@ -65,23 +65,28 @@ func (t *Type) Conform(fields Fields) (Fields, error) {
 			return Fields{}, ErrInvalid.Errorf("%s needs the field %s", t.Name, name)
 		}
 	}
-	for _, f := range t.Fields {
-		value, _ := fields.Lookup(f.Name)
-		if value.IsNull() || f.Kind == KindNull {
-			continue
-		}
-		converted, ok := value.convert(f.Kind)
-		switch {
-		case len(f.Enum) > 0 && !slices.Contains(f.Enum, value.Text()):
-			return Fields{}, ErrInvalid.Errorf("field %s of %s must be one of %s, not %.40s",
-				f.Name, t.Name, strings.Join(f.Enum, ", "), value)
-		case !ok:
-			return Fields{}, ErrInvalid.Errorf("field %s of %s must be %s, not %.40s", f.Name, t.Name, f.Kind.described(), value)
-		case converted != value:
-			fields = fields.With(f.Name, converted)
+	for name, value := range fields.All() {
+		for i := range t.Fields { // a supertype may declare the field too
+			if f := &t.Fields[i]; f.Name == name && f.Kind != KindNull && !value.IsNull() {
+				if converted, err := t.conformField(f, value); err != nil {
+					return Fields{}, err
+				} else if converted != value {
+					fields = fields.With(name, converted)
+				}
+			}
 		}
 	}
 	return fields, nil
+}
+
+func (t *Type) conformField(f *FieldType, value Value) (Value, error) {
+	converted, ok := value.convert(f.Kind)
+	if len(f.Enum) > 0 && !slices.Contains(f.Enum, value.Text()) {
+		return value, ErrInvalid.Errorf("field %s of %s must be one of %s, not %.40s", f.Name, t.Name, strings.Join(f.Enum, ", "), value)
+	} else if !ok {
+		return value, ErrInvalid.Errorf("field %s of %s must be %s, not %.40s", f.Name, t.Name, f.Kind.described(), value)
+	}
+	return converted, nil
 }
 
 func (k Kind) described() string {

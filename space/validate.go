@@ -162,9 +162,16 @@ func (op SubscribeOp) validate() error {
 			return ErrInvalid.Errorf("a subscription cannot watch another's queue")
 		}
 	}
-	return cmp.Or(shortName("a subscription's name", op.Name), validateTemplates(op.Templates),
+	if len(op.Templates) > 0 || !op.Durable {
+		if err := validateTemplates(op.Templates); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(shortName("a subscription's name", op.Name),
 		notNegative("lease", op.Lease), notNegative("max bytes", op.MaxBytes))
 }
+
+func (op SendOp) validate() error { return cmp.Or(CheckTypeName(op.Type), CheckSize(op.Fields)) }
 
 func (op ReadOp) validate() error { return cmp.Or(op.check(), validateStatus(op.Status)) }
 

@@ -3,6 +3,7 @@
 package spacetest
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
@@ -67,6 +68,23 @@ func (s *Space) Advance(d time.Duration) {
 	s.deliver()
 }
 
+// Reload replaces the space with what a snapshot of it restores, as a node's
+// restart does. Callers stay connected.
+func (s *Space) Reload(t testing.TB) {
+	t.Helper()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var saved bytes.Buffer
+	if err := s.store.Snapshot().Save(&saved); err != nil {
+		t.Fatalf("saving a snapshot: %v", err)
+	}
+	restored, err := store.Restore(&saved)
+	if err != nil {
+		t.Fatalf("restoring a snapshot: %v", err)
+	}
+	s.store = restored
+}
+
 // Now returns the space's wall time.
 func (s *Space) Now() time.Time {
 	s.mu.Lock()
@@ -123,8 +141,12 @@ func (s *Space) connect(digest string) space.Space {
 func (s *Space) do(ctx context.Context, conn store.Conn, digest string, cmd space.Command) (space.Reply, error) {
 	if err := cmp.Or(ctx.Err(), cmd.Validate()); err != nil {
 		return space.Reply{}, err
-	} else if size := len(wire.Encode(&wire.Request{Command: cmd})); size > space.MaxCommandSize {
-		return space.Reply{}, space.ErrTooLarge.Errorf("a command of %d bytes is over the limit of 16 MiB", size)
+	}
+	var req wire.Request // as a node would receive it
+	if encoded := wire.Encode(&wire.Request{Command: cmd}); len(encoded) > space.MaxCommandSize {
+		return space.Reply{}, space.ErrTooLarge.Errorf("a command of %d bytes is over the limit of 16 MiB", len(encoded))
+	} else if err := wire.Decode(encoded, &req); err != nil {
+		return space.Reply{}, err
 	}
 	answer := make(chan wire.Response, 1)
 	s.mu.Lock()
@@ -135,7 +157,8 @@ func (s *Space) do(ctx context.Context, conn store.Conn, digest string, cmd spac
 	s.lastSeq++
 	seq := s.lastSeq
 	s.calls[seq] = call{conn, answer}
-	s.apply(conn, &wire.Request{Seq: seq, Command: cmd})
+	req.Seq = seq
+	s.apply(conn, &req)
 	s.mu.Unlock()
 
 	defer context.AfterFunc(ctx, func() { s.send(conn, &wire.Request{Kind: wire.Interrupt, Seq: seq}) })()

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/tuplegrid/tuplegrid/space"
@@ -12,6 +13,8 @@ type authority struct {
 	grants    *space.Grants // nil for space.System
 	// platform is set if the command means to change the platform's entries.
 	platform bool
+	// borrowed is set if a host acts as a deployer.
+	borrowed bool
 }
 
 // Knows reports whether a token with this digest exists.
@@ -50,7 +53,7 @@ func (s *Store) authorize(principal string, cmd *space.Command) (authority, erro
 	if other.grants != nil && !other.grants.Admin {
 		borrowed = space.Grants{Read: other.grants.Read, Write: other.grants.Write, Take: other.grants.Take}
 	}
-	return authority{principal: cmd.As, grants: &borrowed}, nil
+	return authority{principal: cmd.As, grants: &borrowed, borrowed: true}, nil
 }
 
 func (a *authority) deploys() bool { return a.grants == nil || a.grants.Deploy || a.grants.Admin }
@@ -88,9 +91,25 @@ func (s *Store) permit(a *authority, access space.Access, typeName string) error
 // permitOn checks an access to one record. A queue's copies are its owner's.
 func (s *Store) permitOn(a *authority, access space.Access, r *record) error {
 	if r.queue != nil {
-		return r.queue.permit(a)
+		return s.permitQueue(a, r.queue)
 	}
 	return s.permit(a, access, r.typ.name)
+}
+
+// permitQueue checks the use of a queue's contents. Whoever may manage it only
+// as a host or as another deployer must also be able to read what it watches.
+func (s *Store) permitQueue(a *authority, q *subscription) error {
+	if err := cmp.Or(q.permit(a), q.permitBuiltIn(a)); err != nil || !a.borrowed && a.owns(q.owner) {
+		return err
+	}
+	for _, t := range q.Templates {
+		if t.Type == "" && a.principal == q.owner {
+			continue // it has copied only users' entries, by the rights that a has borrowed
+		} else if err := s.permit(a, space.ReadAccess, cmp.Or(t.Type, "*")); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // tablesOf returns the tables that t searches, in any order, valid until the

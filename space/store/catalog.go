@@ -64,9 +64,19 @@ func isCatalogType(name string) bool {
 	return name == space.TypeEntries || name == space.TokenEntries || name == space.SettingEntries
 }
 
+// checkHoldable refuses to put one of the catalog's entries under a hold. They
+// are always ready, so that no two ever share a name.
+func checkHoldable(r *record) error {
+	if r.typ.platform && r.queue == nil && isCatalogType(r.typ.name) {
+		return space.ErrInvalid.Errorf("a %s cannot be claimed, or taken in a transaction", r.typ.name)
+	}
+	return nil
+}
+
 // checkCatalogEntry refuses a record that the catalog could not use.
 func (s *Store) checkCatalogEntry(c *call, r *record) error {
-	if name := r.fields.Get("name").Text(); name == "" || name != r.unique || !r.is(space.Ready) {
+	named, _ := decode[struct{ Name string }](r.fields)
+	if named.Name == "" || named.Name != r.unique || !r.is(space.Ready) {
 		return space.ErrInvalid.Errorf("a %s needs its name as its unique value, and no delay or transaction", r.typ.name)
 	}
 	switch r.typ.name {
@@ -93,6 +103,12 @@ func (s *Store) checkDeclaration(c *call, t space.Type) error {
 		return err
 	} else if c.principal != space.System && (space.IsPlatformType(t.Name) || space.IsPlatformType(t.Extends)) {
 		return space.ErrDenied.Errorf("type %s cannot be declared: the platform's own types are closed", t.Name)
+	}
+	// A supertype's grants come to cover the type, and a TTL removes its entries.
+	if was := s.catalog.types[t.Name]; t.Extends != was.Extends || t.TTL != was.TTL {
+		if err := s.permit(&c.authority, space.TakeAccess, t.Name); err != nil && c.grants != nil {
+			return err
+		}
 	}
 	for super := t.Extends; super != ""; super = s.catalog.types[super].Extends {
 		if super == t.Name {

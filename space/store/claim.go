@@ -22,11 +22,14 @@ func (s *Store) claim(c *call, op *space.ClaimOp, result *space.Result) error {
 		found, result.More = found[:max(i, 1)], true
 	}
 	h := s.newHold(hold{
-		worker: op.Worker, lease: op.Lease, attempts: int32(min(op.Attempts, math.MaxInt32)), limited: op.Limit > 0,
+		worker: op.Worker, lease: op.Lease, attempts: int32(min(op.Attempts, math.MaxInt32)),
 		batch: len(found) > 1, members: make([]space.ID, 0, len(found)),
 	})
 	result.Entries = make([]space.Entry, len(found))
 	for i, r := range found {
+		if err := checkHoldable(r); err != nil {
+			return err
+		}
 		claimed := r.with(space.Claimed, h)
 		claimed.attempt++
 		s.replace(r, claimed)
@@ -71,6 +74,9 @@ func (s *Store) advance(c *call, op space.AdvanceOp, result *space.Result) error
 	}
 	next := r.with(space.Ready, nil)
 	next.fields, next.trail, next.attempt, next.suspect = r.fields.Merge(op.Set), s.noted(r, ""), 0, false
+	if r.typ.platform && c.grants != nil { // the platform acts with the rights of such an entry's writer
+		next.writer = c.writer
+	}
 	return s.storeVersion(c, r, next, result)
 }
 

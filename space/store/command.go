@@ -16,6 +16,7 @@ type call struct {
 	settles    bool
 	lastWrite  space.ID
 	replyBytes int64
+	waits      bool // its last operation may
 	// hopeless is set by an IfExists search that has nothing to wait for.
 	hopeless bool
 }
@@ -23,7 +24,7 @@ type call struct {
 // run applies cmd atomically. It also reports whether the last operation is a
 // search that found nothing and has reason to wait.
 func (s *Store) run(from *session, cmd *space.Command) (_ space.Reply, unmet bool, _ *space.Error) {
-	c := call{session: from}
+	c := call{session: from, waits: cmd.Wait > 0}
 	results := make([]space.Result, len(cmd.Ops))
 	at := 0
 	err := s.atomically(func() (err error) {
@@ -54,6 +55,7 @@ func (s *Store) prepare(c *call, cmd *space.Command) (err error) {
 	if c.writer = c.session.principal; c.principal != c.writer.Value() {
 		c.writer = unique.Make(c.principal)
 	}
+	s.effects.actor = c.writer
 	if cmd.Txn != 0 {
 		if c.txn, err = s.transaction(c, cmd.Txn); err != nil {
 			return err
@@ -62,7 +64,7 @@ func (s *Store) prepare(c *call, cmd *space.Command) (err error) {
 	for _, op := range cmd.Ops {
 		switch op.(type) {
 		case space.CompleteOp, space.AdvanceOp, space.FailOp, space.ReleaseOp, space.ClaimOp,
-			space.UpdateOp, space.ClearOp, space.ReviveOp, space.BeginOp, space.CommitOp, space.AbortOp:
+			space.UpdateOp, space.ClearOp, space.ReviveOp, space.BeginOp, space.CommitOp, space.AbortOp, space.SendOp:
 			if c.txn != nil {
 				return space.ErrInvalid.Errorf("%T cannot run in a transaction", op)
 			}
@@ -122,13 +124,14 @@ func (s *Store) apply(c *call, op space.Op, result *space.Result) error {
 		return s.withTransaction(c, op.Txn, s.abort)
 	case space.SubscribeOp:
 		return s.subscribe(c, op, result)
+	case space.SendOp:
+		return s.sendTo(c, &op)
 	case space.UnsubscribeOp:
 		return s.unsubscribe(c, op)
 	case space.TrimOp:
 		return s.trim(c, op)
 	case space.StatsOp:
-		result.Stats = s.stats(&c.authority)
-		return nil
+		return s.describe(c, result)
 	case space.TickOp:
 		return nil
 	default:

@@ -57,15 +57,21 @@ func (s *Store) clear(c *call, op space.ClearOp, result *space.Result) error {
 	return err
 }
 
+// permitUndoing checks that a writer may destroy what r holds: it is the
+// writer's own, or the writer could take it.
+func (s *Store) permitUndoing(c *call, r *record) error {
+	if r.writer == c.writer {
+		return nil
+	}
+	return s.permitOn(&c.authority, space.TakeAccess, r)
+}
+
 func (s *Store) extend(c *call, op space.ExtendOp) error {
 	r, err := s.entry(c, space.WriteAccess, op.ID, 0)
 	if err != nil {
 		return err
-	}
-	if r.writer != c.writer { // a short lease would remove another's entry
-		if err := s.permitOn(&c.authority, space.TakeAccess, r); err != nil {
-			return err
-		}
+	} else if err := s.permitUndoing(c, r); err != nil { // a short lease removes it
+		return err
 	}
 	next := r.clone()
 	if next.edit().expires = 0; op.TTL != 0 {
@@ -81,7 +87,7 @@ func (s *Store) revive(c *call, op space.ReviveOp) error {
 		return err
 	} else if r.status != space.Dead {
 		return space.ErrConflict.Errorf("%s %s is %s, not dead", r.typ.name, r.id, r.status)
-	} else if holder := s.holderOf(r.home(), r.unique, nil); holder != nil {
+	} else if holder := s.holderOf(r.typ, r.unique, nil); holder != nil && r.queue == nil {
 		return space.ErrExists.Errorf("%s %s now has the unique value %.80q", r.typ.name, holder.id, r.unique)
 	}
 	next := r.with(space.Ready, nil)

@@ -1,6 +1,10 @@
 package store
 
-import "github.com/tuplegrid/tuplegrid/space"
+import (
+	"unique"
+
+	"github.com/tuplegrid/tuplegrid/space"
+)
 
 // An event is a change that subscriptions hear of when its command commits.
 // Only an update has both records.
@@ -8,6 +12,8 @@ type event struct {
 	kind          space.ChangeKind
 	before, after *record
 	within        *hold // only this transaction's subscriptions hear of it
+	// lastHandle tells which subscriptions were made before it.
+	lastHandle uint64
 }
 
 // announce records a change. What happens to a queue's copies is not one.
@@ -15,7 +21,7 @@ func (s *Store) announce(kind space.ChangeKind, before, after *record) {
 	if before != nil && before.queue != nil || after != nil && after.queue != nil {
 		return
 	}
-	s.effects.events = append(s.effects.events, event{kind: kind, before: before, after: after})
+	s.effects.events = append(s.effects.events, event{kind: kind, before: before, after: after, lastHandle: s.lastHandle})
 }
 
 // publish copies the command's events into the queues that want them.
@@ -58,7 +64,8 @@ func (s *Store) publish() {
 
 // seenBy returns what an event is to a subscription's templates, or 0.
 func (s *Store) seenBy(q *subscription, e event, subject *record) space.ChangeKind {
-	if e.within != nil && e.within != q.txn {
+	// A queue that began with the existing entries has the outcome of earlier events.
+	if e.within != nil && e.within != q.txn || q.Existing && q.id > e.lastHandle {
 		return 0
 	}
 	is := s.matchesAny(q.Templates, subject)
@@ -81,18 +88,45 @@ func (s *Store) seenBy(q *subscription, e event, subject *record) space.ChangeKi
 // enqueue puts a copy of r, which shares its fields, in q.
 func (s *Store) enqueue(q *subscription, kind space.ChangeKind, r *record) {
 	if !q.Durable && (q.overflowed || q.table.bytes >= q.MaxBytes) {
-		q.overflowed = true
-		s.unblock(q.table)
+		if !q.overflowed {
+			q.overflowed = true
+			s.stir(stirring{queue: q.table})
+		}
 		return
 	}
 	q.seq++
 	copied := &record{
 		id: s.newID(), typ: r.typ, fields: r.fields, wall: s.now.Wall, clock: s.now.Clock, writer: r.writer,
 		version: r.version, status: space.Ready,
-		extras: &extras{queue: q, change: space.Change{Kind: kind, Source: r.id, Seq: q.seq}},
+		extras: &extras{unique: r.unique, queue: q, change: space.Change{Kind: kind, Source: r.id, Seq: q.seq}},
 	}
 	if kind == space.Died {
 		copied.trail = r.trail
 	}
+	if actor := s.effects.actor; r.typ.platform && kind&(space.Taken|space.Cancelled) != 0 && actor != (unique.Handle[string]{}) {
+		copied.writer = actor // an audit must say who revoked or undeployed
+	}
 	s.replace(nil, copied)
+}
+
+func (s *Store) sendTo(c *call, op *space.SendOp) error {
+	q, err := s.queue(c, op.Queue)
+	switch {
+	case err != nil:
+		return err
+	case !q.Durable || c.grants != nil && c.principal != q.owner:
+		return space.ErrDenied.Errorf("subscription %s is not a durable one of token %q", q.Name, c.principal)
+	case space.IsPlatformType(op.Type) && !s.allows(&c.authority, space.ReadAccess, op.Type):
+		return s.permit(&c.authority, space.ReadAccess, op.Type)
+	case q.full:
+		return errBehind(op.Type, q)
+	}
+	sent := record{typ: s.table(op.Type), fields: op.Fields.Clone(), writer: c.writer, version: 1, extras: noExtras}
+	if err := s.admitBytes(c, sent.size()); err != nil {
+		return err
+	}
+	was := q.seq
+	s.onRollback(func() { q.seq = was })
+	s.enqueue(q, space.Written, &sent)
+	return nil
 }

@@ -2,7 +2,6 @@ package store
 
 import (
 	"cmp"
-	"iter"
 	"math"
 	"slices"
 
@@ -19,14 +18,17 @@ type query struct {
 	// exclusive searches take what they find, so keys and read locks apply.
 	exclusive bool
 	txn       *hold
+	// cutoff, if not zero, is a position that limit candidates come before.
+	cutoff space.Position
 }
 
 // scratch holds buffers that searches reuse.
 type scratch struct {
-	found  []*record
-	tables []*table
-	fields []string
-	hashes []uint64
+	found    []*record
+	tables   []*table
+	fields   []string
+	hashes   []uint64
+	rejected int64 // counts the records that searches have passed over
 }
 
 // find returns the first q.limit matches, valid until the next search.
@@ -41,22 +43,30 @@ func (s *Store) find(c *call, q query) ([]*record, error) {
 		}
 		for _, table := range tables {
 			s.collect(&q, t, table)
-		}
-		if c.txn != nil && q.status&space.Ready != 0 {
-			s.collectUncommitted(&q, t, tables)
+			s.prune(&q)
 		}
 	}
 	return q.order(s.scratch.found), nil
 }
 
+// prune drops candidates that cannot be among the first, so that a search of
+// many tables or templates does not collect a full page from each.
+func (s *Store) prune(q *query) {
+	found := s.scratch.found
+	if len(found)/2 < q.limit || q.exclusive && slices.ContainsFunc(found, hasKey) {
+		return
+	}
+	if s.scratch.found = q.order(found); len(s.scratch.found) == q.limit {
+		q.cutoff = s.scratch.found[q.limit-1].position()
+	}
+}
+
+func hasKey(r *record) bool { return r.key != "" }
+
 // order puts candidates in match order and cuts them to the limit. Of those
 // that share a key, an exclusive search keeps only the oldest.
 func (q *query) order(found []*record) []*record {
-	if q.exclusive && len(found) > 1 && slices.ContainsFunc(found, func(r *record) bool { return r.key != "" }) {
-		type line struct {
-			*table
-			key string
-		}
+	if q.exclusive && len(found) > 1 && slices.ContainsFunc(found, hasKey) {
 		oldest := map[line]space.ID{}
 		for _, r := range found {
 			if id, ok := oldest[line{r.typ, r.key}]; !ok || r.id < id {
@@ -76,90 +86,121 @@ func (s *Store) accepts(t *space.Template, r *record) bool {
 		(r.queue == nil || t.Type == "" || s.isA(r.typ, t.Type)) && t.Accepts(r.fields)
 }
 
-// open reports whether nothing but its template keeps r from the query.
-func (q *query) open(r *record) bool {
-	if q.exclusive && (r.lockedAgainst(q.txn) || r.key != "" && r.typ.keys[r.key] != nil) {
+// matches reports whether the query, by way of t, may return r.
+func (s *Store) matches(q *query, t *space.Template, r *record) bool {
+	visible := r.is(q.status) ||
+		r.is(space.Uncommitted) && r.hold == q.txn && q.status&space.Ready != 0 && r.readyAt <= s.now.Clock
+	if !visible || r.position() <= q.after || q.exclusive && (r.lockedAgainst(q.txn) || r.keyIsHeld()) {
+		return false
+	} else if !s.accepts(t, r) {
+		s.scratch.rejected++
 		return false
 	}
-	return r.position() > q.after
+	return true
+}
+
+// consider makes r a candidate if it matches.
+func (s *Store) consider(q *query, t *space.Template, r *record) bool {
+	ok := s.matches(q, t, r)
+	if ok {
+		s.scratch.found = append(s.scratch.found, r)
+	}
+	return ok
 }
 
 // collect adds to the candidates at least the first q.limit matches in table.
 func (s *Store) collect(q *query, t *space.Template, table *table) {
+	wants := func(status space.Status) bool { return table.count(q.status&status) > 0 }
 	switch {
-	case table.count(q.status) == 0:
 	case t.ID != 0:
-		if r := s.record(t.ID); r.is(q.status) && r.home() == table && q.open(r) && s.accepts(t, r) {
-			s.scratch.found = append(s.scratch.found, r)
+		if r := s.record(t.ID); r != nil && r.home() == table {
+			s.consider(q, t, r)
 		}
 	case t.Unique != "":
-		s.gather(q, t, table.uniques.items(s.hasher.text(t.Unique), 0), math.MaxInt)
+		s.collectUnique(q, t, table, s.hasher.text(t.Unique))
+		if wants(space.Dead) {
+			s.collectUnique(q, t, table, s.hasher.text(t.Unique)+1)
+		}
 	default:
-		if q.status&space.Ready != 0 {
+		if wants(space.Ready) {
 			s.collectReady(q, t, table)
 		}
-		if aside := q.status & space.Live &^ space.Ready; table.count(aside) > 0 {
-			s.collectAside(*q, aside, t, table)
+		if wants(space.Claimed) {
+			s.collectClaimed(q, t, table)
 		}
-		if q.status&space.Dead != 0 {
-			s.gather(q, t, table.all.items(deadGroup, uint64(q.after)), q.limit)
+		if wants(space.Delayed | space.BackingOff) {
+			s.gather(q, t, table.all, sleepingGroup)
+		}
+		if wants(space.Dead) {
+			s.gather(q, t, table.all, deadGroup)
+		}
+		if q.txn != nil && table.count(space.Uncommitted) > 0 {
+			s.collectUncommitted(*q, t, table)
 		}
 	}
 }
 
-// gather adds up to limit matches among the records at some positions or ids.
-func (s *Store) gather(q *query, t *space.Template, positions iter.Seq[uint64], limit int) {
-	for position := range positions {
-		if r := s.record(space.Position(position).ID()); r.is(q.status) && q.open(r) && s.accepts(t, r) {
-			s.scratch.found = append(s.scratch.found, r)
-			if limit--; limit == 0 {
+func (s *Store) collectUnique(q *query, t *space.Template, table *table, group uint64) {
+	for id := range table.uniques.items(group, 0) {
+		s.consider(q, t, s.record(space.ID(id)))
+	}
+}
+
+// gather adds the first q.limit matches among a group of positions.
+func (s *Store) gather(q *query, t *space.Template, positions *postings, group uint64) {
+	wanted := q.limit
+	for position := range positions.items(group, uint64(q.after)) {
+		if q.cutoff != 0 && space.Position(position) > q.cutoff {
+			return
+		} else if s.consider(q, t, s.record(space.Position(position).ID())) {
+			if wanted--; wanted == 0 {
 				return
 			}
 		}
 	}
 }
 
-// collectAside finds entries that are claimed or delayed, which no index has.
-func (s *Store) collectAside(q query, status space.Status, t *space.Template, table *table) {
-	if q.status = status; table.count(status&^space.Claimed) > 0 {
-		s.gather(&q, t, table.all.items(livingGroup, uint64(q.after)), q.limit)
-		return
+// collectUncommitted adds what the query's own transaction has written.
+func (s *Store) collectUncommitted(q query, t *space.Template, table *table) {
+	if q.exclusive && table.keyedUncommitted > 0 { // any of them may displace another of its key
+		q.limit, q.cutoff = math.MaxInt, 0
 	}
+	s.gather(&q, t, table.all, uncommittedGroup(q.txn))
+}
+
+// collectClaimed finds claimed entries, which no index has, by their holds.
+func (s *Store) collectClaimed(q *query, t *space.Template, table *table) {
 	for _, h := range s.holds {
 		for r := range s.members(h) {
-			if r.is(status) && r.home() == table && q.open(r) && s.accepts(t, r) {
-				s.scratch.found = append(s.scratch.found, r)
+			if r.status == space.Claimed && r.home() == table {
+				s.consider(q, t, r)
 			}
 		}
 	}
 }
 
-// probe returns the index to search for t, and the hashes to look under. It is
-// exact if they stand for all of t's conditions.
-func (s *Store) probe(t *space.Template, table *table) (ix *index, hashes []uint64, exact bool) {
-	s.scratch.fields = indexable(s.scratch.fields[:0], t.Where)
-	ix = s.indexFor(table, s.scratch.fields)
-	s.scratch.hashes = s.hasher.probes(s.scratch.hashes, ix.fields, t.Where)
-	return ix, s.scratch.hashes, len(ix.fields) == len(t.Where) && (table.queue == nil || t.Type == "")
-}
-
 func (s *Store) collectReady(q *query, t *space.Template, table *table) {
-	ix, hashes, exact := s.probe(t, table)
+	if len(t.Where) == 0 && table.count(space.Claimed) == 0 && (!q.exclusive || table.lines.len() == 0) {
+		s.gather(q, t, table.all, activeGroup) // an index would hold just the same
+		return
+	}
+	p, rejected := s.planFor(t, table), s.scratch.rejected
 	// A lane's oldest match may lie behind its head, and with priorities it may
 	// then outrank heads that were passed earlier. Only then must all be seen.
-	headsDecide := exact && len(hashes) == 1 && len(q.templates) == 1 && s.readLocks == 0 && q.txn == nil
-	for _, hash := range hashes {
-		s.gather(q, t, ix.plain.items(hash, uint64(q.after)), q.limit)
+	headsDecide := p.exact && len(p.hashes) == 1 && len(q.templates) == 1 && s.readLocks == 0 && q.txn == nil
+	for _, hash := range p.hashes {
+		s.gather(q, t, p.index.plain, hash)
 		switch {
-		case ix.keyed.Len() == 0:
+		case p.index.keyed.len() == 0:
 		case !q.exclusive:
-			s.gather(q, t, ix.keyed.items(hash, uint64(q.after)), q.limit)
-		case headsDecide || table.keyedPriorities == 0 && q.txn == nil:
-			s.gatherLanes(q, t, table, parkedLane{ix, hash}, q.limit)
+			s.gather(q, t, p.index.keyed, hash)
+		case headsDecide || table.keyedPriorities == 0:
+			s.gatherLanes(q, t, table, parkedLane{p.index, hash}, q.limit)
 		default:
-			s.gatherLanes(q, t, table, parkedLane{ix, hash}, math.MaxInt)
+			s.gatherLanes(q, t, table, parkedLane{p.index, hash}, math.MaxInt)
 		}
 	}
+	s.noteWaste(t, table, s.scratch.rejected-rejected)
 }
 
 // gatherLanes adds the oldest match of each free key, until limit heads have
@@ -174,8 +215,8 @@ func (s *Store) gatherLanes(q *query, t *space.Template, table *table, lanes par
 			continue
 		}
 		for position := range lanes.index.lane(lanes.hash, head.key) {
-			if r := s.record(position.ID()); q.open(r) && s.accepts(t, r) {
-				if s.scratch.found = append(s.scratch.found, r); r == head {
+			if r := s.record(position.ID()); s.consider(q, t, r) {
+				if r == head {
 					limit--
 				}
 				break
@@ -186,16 +227,7 @@ func (s *Store) gatherLanes(q *query, t *space.Template, table *table, lanes par
 		}
 	}
 	for _, at := range blocked {
-		lanes.index.heads.Delete(at)
-	}
-}
-
-// collectUncommitted adds what the query's own transaction has written.
-func (s *Store) collectUncommitted(q *query, t *space.Template, tables []*table) {
-	for r := range s.members(q.txn) {
-		if r.is(space.Uncommitted) && r.readyAt <= s.now.Clock && slices.Contains(tables, r.typ) && q.open(r) && s.accepts(t, r) {
-			s.scratch.found = append(s.scratch.found, r)
-		}
+		lanes.index.heads.remove(at)
 	}
 }
 
@@ -214,11 +246,11 @@ func (s *Store) count(c *call, q query) (n int64, err error) {
 			continue
 		}
 		rest := q
-		if q.status&space.Ready != 0 {
-			if ix, hashes, exact := s.probe(t, table); exact {
+		if table.count(q.status&space.Ready) > 0 {
+			if p := s.planFor(t, table); p.exact {
 				rest.status &^= space.Ready
-				for _, hash := range hashes {
-					n += int64(ix.plain.size(hash) + ix.keyed.size(hash))
+				for _, hash := range p.hashes {
+					n += int64(p.index.plain.size(hash) + p.index.keyed.size(hash))
 				}
 			}
 		}

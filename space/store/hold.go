@@ -18,14 +18,14 @@ type hold struct {
 	owner    string // of a transaction
 	worker   string
 	attempts int32 // after which a claim's entries die; 0 is never
-	limited  bool  // other claims may be waiting for this one to shrink
 	batch    bool  // it was made on more than one entry
 	lease    time.Duration
 	deadline space.Instant
 
 	// Derived from the records.
-	live    int        // records whose hold this is
-	members []space.ID // every id that it has held or locked, with repeats
+	live       int        // records whose hold this is
+	members    []space.ID // every id that it has held or locked, with repeats
+	subscribed bool       // a subscription may end with it
 }
 
 func (h *hold) alarm() alarm { return alarm{h.deadline, h.id, h} }

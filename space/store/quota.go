@@ -20,22 +20,47 @@ func (s *Store) admit(c *call, t *table, growth int64) error {
 	if isCatalogType(t.name) && c.deploys() { // so that the quota can always be raised
 		return nil
 	}
-	over := func(used, limit int64) bool { return used > limit && (!c.settles || used > withHeadroom(limit)) }
-	if quota := s.catalog.quota; quota > 0 && growth > 0 && over(s.bytes+growth, quota) {
-		return s.errQuota(c)
+	if err := s.admitBytes(c, growth); err != nil {
+		return err
 	}
 	var full *subscription
 	for q := range s.fullQueues {
 		watches := slices.ContainsFunc(q.Templates, func(template space.Template) bool { return s.covers(template.Type, t) })
-		if watches && over(q.table.bytes+1, q.MaxBytes) && (full == nil || q.Name < full.Name) {
+		if watches && c.over(q.table.bytes+1, q.MaxBytes) && (full == nil || q.Name < full.Name) {
 			full = q
 		}
 	}
 	if full != nil {
-		return space.ErrFull.Errorf("%s cannot be written: subscription %s watches it and is %s behind; see why with `space status`",
-			t.name, full.Name, humanize.IBytes(uint64(full.table.bytes)))
+		return errBehind(t.name, full)
 	}
 	return nil
+}
+
+func (c *call) over(used, limit int64) bool {
+	return used > limit && (!c.settles || used > withHeadroom(limit))
+}
+
+func (s *Store) admitBytes(c *call, growth int64) error {
+	switch quota := s.catalog.quota; {
+	case growth <= 0:
+		return nil
+	case s.noGrowth != nil && !c.settles:
+		return s.noGrowth
+	case quota > 0 && c.over(s.bytes+growth, quota):
+		return s.errQuota(c)
+	default:
+		return nil
+	}
+}
+
+// RefuseGrowth makes the store answer producers with refusal, as at its quota,
+// until it is called with nil. Snapshots do not keep the setting: for replicas
+// to agree, it must follow from the log, and be made before each batch.
+func (s *Store) RefuseGrowth(refusal *space.Error) { s.noGrowth = refusal }
+
+func errBehind(typeName string, q *subscription) error {
+	return space.ErrFull.Errorf("%s cannot be written: subscription %s watches it and is %s behind; see why with `space status`",
+		typeName, q.Name, humanize.IBytes(uint64(q.table.bytes)))
 }
 
 func (s *Store) errQuota(c *call) error {
@@ -68,7 +93,7 @@ func (s *Store) stats(a *authority) *space.Stats {
 		Written: s.ledger.written, Taken: s.ledger.taken, Expired: s.ledger.expired, Cancelled: s.ledger.cancelled,
 	}
 	for _, t := range s.tables {
-		if t.all.Len() > 0 && s.allows(a, space.ReadAccess, t.name) {
+		if t.all.len() > 0 && s.allows(a, space.ReadAccess, t.name) {
 			stats.Types = append(stats.Types, t.stats())
 		}
 	}
@@ -80,6 +105,22 @@ func (s *Store) stats(a *authority) *space.Stats {
 	slices.SortFunc(stats.Types, func(a, b space.TypeStats) int { return strings.Compare(a.Name, b.Name) })
 	slices.SortFunc(stats.Queues, func(a, b space.QueueStats) int { return strings.Compare(a.Name, b.Name) })
 	return stats
+}
+
+// describe answers a StatsOp.
+func (s *Store) describe(c *call, result *space.Result) error {
+	const lineSize = 64 // more than the encoding adds to a name
+	result.Stats = s.stats(&c.authority)
+	for _, t := range result.Stats.Types {
+		c.replyBytes += int64(lineSize + len(t.Name))
+	}
+	for _, q := range result.Stats.Queues {
+		c.replyBytes += int64(lineSize + len(q.Name))
+	}
+	if c.replyBytes += lineSize; c.replyBytes > replyBudget {
+		return errReplyTooLarge()
+	}
+	return nil
 }
 
 // Stats describes the whole space.

@@ -57,21 +57,25 @@ func (r *record) size() int64 {
 	return int64(recordOverhead+r.fields.Size()+len(r.key)+len(r.unique)) + r.trail.size()
 }
 
-// dueAt returns when time alone next changes r, or 0.
-func (r *record) dueAt() space.Instant {
-	if r == nil {
-		return 0
+// duePosting files r under when time alone next changes it, if ever.
+func duePosting(r *record) posting {
+	switch {
+	case r.is(space.Delayed|space.BackingOff) && (r.expires == 0 || r.readyAt < r.expires):
+		return posting{uint64(r.readyAt), uint64(r.id)}
+	case r != nil && r.expires != 0:
+		return posting{uint64(r.expires), uint64(r.id)}
+	default:
+		return posting{}
 	}
-	if r.status&(space.Delayed|space.BackingOff) != 0 && (r.expires == 0 || r.readyAt < r.expires) {
-		return r.readyAt
-	}
-	return r.expires
 }
 
 func (r *record) is(statuses space.Status) bool { return r != nil && r.status&statuses != 0 }
 
 // holdsKey reports whether r keeps the other entries of its key waiting.
 func (r *record) holdsKey() bool { return r.is(space.Claimed|space.BackingOff) && r.key != "" }
+
+// keyIsHeld reports whether r must wait for another entry of its key.
+func (r *record) keyIsHeld() bool { return r.key != "" && r.typ.keys[r.key] != nil }
 
 // lockedAgainst reports whether a transaction other than txn has read r.
 func (r *record) lockedAgainst(txn *hold) bool {
@@ -99,7 +103,7 @@ func (s *Store) fill(e *space.Entry, r *record) {
 	e.Time, e.Clock = time.Unix(0, r.wall).UTC(), r.clock
 	e.Version, e.Priority, e.Status, e.Attempt = r.version, r.priority, r.status, int(r.attempt)
 	e.Key, e.Unique, e.Writer, e.Change = r.key, r.unique, r.writer.Value(), r.change
-	if r.expires != 0 {
+	if e.Session = r.session; r.expires != 0 {
 		e.Expires = s.wallTime().Add(r.expires.Sub(s.now.Clock))
 	}
 }

@@ -25,12 +25,16 @@ func (s *Store) search(c *call, op *space.Search, q query, result *space.Result)
 	for i, r := range found {
 		if c.replyBytes += r.size() + int64(len(r.typ.name)+len(r.writer.Value())); c.replyBytes > replyBudget {
 			if result.More = true; i == 0 {
-				return nil, space.ErrTooLarge.Errorf("the reply would be over the limit of 16 MiB")
+				return nil, errReplyTooLarge()
 			}
 			return found[:i], nil
 		}
 	}
 	return found, nil
+}
+
+func errReplyTooLarge() error {
+	return space.ErrTooLarge.Errorf("the reply would be over the limit of 16 MiB")
 }
 
 // nothingFound returns the error, if any, of a search without a match.
@@ -43,7 +47,7 @@ func (s *Store) nothingFound(c *call, op *space.Search, q query) error {
 	if op.Required {
 		return space.ErrNotFound.Errorf("nothing matches %s", op.Templates[0])
 	}
-	c.hopeless = op.IfExists && !s.anyHeld(c, q)
+	c.hopeless = op.IfExists && c.waits && !s.anyHeld(c, q)
 	return nil
 }
 
@@ -103,9 +107,12 @@ func (s *Store) take(c *call, op *space.TakeOp, result *space.Result) error {
 	found, err := s.search(c, &op.Search, query{access: space.TakeAccess, status: space.Ready, exclusive: true}, result)
 	result.Entries = s.entries(found)
 	for _, r := range found {
+		result.More = result.More || r.key != "" // the next of its key is now free
 		if c.txn == nil || r.status == space.Uncommitted {
 			s.remove(r, space.Taken)
 			continue
+		} else if err := checkHoldable(r); err != nil {
+			return err
 		}
 		taken := r.with(space.Claimed, c.txn)
 		if len(r.readers) > 0 {

@@ -132,6 +132,9 @@ func (s *Store) do(from *session, req *wire.Request) {
 	} else if w := from.waiters[req.Seq]; w != nil {
 		s.listen(w, true)
 		s.retry(w)
+	} else if req.Command.Wait > 0 && s.waiting.count >= space.MaxBlocked {
+		refusal := space.ErrFull.Errorf("%d calls are waiting already, which is the limit", space.MaxBlocked)
+		s.answer(from, wire.Response{Seq: req.Seq, Err: refusal}, false)
 	} else if reply, unmet, refusal := s.runOnce(from, &req.Command); unmet && req.Command.Wait > 0 {
 		s.startWait(from, req.Seq, &req.Command, reply)
 	} else {
@@ -162,6 +165,11 @@ func (s *Store) restore(entries []space.Entry) {
 			r = &record{
 				id: e.ID, typ: s.table(e.Type), fields: e.Fields, wall: e.Time.UnixNano(), clock: e.Clock, writer: unique.Make(e.Writer),
 				extras: &extras{key: e.Key, unique: e.Unique}, version: e.Version, attempt: int32(e.Attempt), priority: e.Priority, status: space.Ready,
+			}
+			if owner := s.sessions[e.Session]; owner != nil && !owner.absent {
+				r.session = owner.id
+			} else if e.Session != 0 {
+				continue // it would have gone with its writer
 			}
 			if !e.Expires.IsZero() {
 				r.expires = s.now.Clock.Add(max(e.Expires.Sub(s.wallTime()), 1))

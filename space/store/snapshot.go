@@ -11,16 +11,15 @@ import (
 	"strings"
 	"unique"
 
-	"github.com/tidwall/btree"
-
 	"github.com/tuplegrid/tuplegrid/space"
 	"github.com/tuplegrid/tuplegrid/space/wire"
 )
 
 // SnapshotVersion is the version of the format that snapshots are written in.
 //
-// A snapshot is a series of frames: the version; all state but the records;
-// the records by rising id, in chunks; and an empty frame. Two stores in the
+// A snapshot is a series of frames: the version; the counters, holds,
+// subscriptions and sessions; the receipts; and the records. The last two are
+// each in chunks, by rising id, and end with an empty frame. Two stores in the
 // same state write the same bytes.
 const SnapshotVersion = 1
 
@@ -29,8 +28,9 @@ const chunkSize = 256 << 10
 // A Snapshot is the state of a store at one moment. It may be written while
 // the store goes on.
 type Snapshot struct {
-	head    []byte
-	records *btree.Map[space.ID, *record]
+	head     []byte
+	receipts []*receipt
+	pages    []*page
 }
 
 // coding adapts a function to wire.Message.
@@ -38,30 +38,56 @@ type coding func(*wire.Coder)
 
 func (f coding) Code(c *wire.Coder) { f(c) }
 
-// Snapshot captures the state, in a time that does not depend on the number
-// of entries.
+// Snapshot captures the state. It copies and encodes no entry, so it is quick.
 func (s *Store) Snapshot() *Snapshot {
 	version := uint32(SnapshotVersion)
 	head := wire.AppendFrame(nil, coding(func(c *wire.Coder) { wire.Uint(c, &version) }))
-	return &Snapshot{head: wire.AppendFrame(head, coding(s.codeHead)), records: s.records.Copy()}
+	return &Snapshot{wire.AppendFrame(head, coding(s.codeHead)), slices.Collect(maps.Values(s.receipts)), s.records.freeze()}
 }
 
 // Save writes the snapshot.
 func (snap *Snapshot) Save(w io.Writer) error {
-	_, err := w.Write(snap.head)
-	var frame []byte
-	records := snap.records.Iter()
-	for more := records.First(); more && err == nil; {
-		frame = wire.AppendFrame(frame[:0], coding(func(c *wire.Coder) {
-			for ; more && len(c.Encoded()) < chunkSize; more = records.Next() {
-				flat := flatten(records.Value())
+	slices.SortFunc(snap.receipts, func(a, b *receipt) int { return cmp.Compare(a.id, b.id) })
+	slices.SortFunc(snap.pages, func(a, b *page) int { return cmp.Compare(a.first, b.first) })
+	if _, err := w.Write(snap.head); err != nil {
+		return err
+	} else if err := writeChunks(w, snap.receipts, (*receipt).code); err != nil {
+		return err
+	}
+	return writeChunks(w, snap.pages, func(p *page, c *wire.Coder) {
+		for _, r := range p.slots {
+			if r != nil {
+				flat := flatten(r)
 				flat.code(c)
 			}
+		}
+	})
+}
+
+func writeChunks[T any](w io.Writer, items []T, code func(T, *wire.Coder)) error {
+	var frame []byte
+	for last := false; !last; {
+		last = len(items) == 0
+		frame = wire.AppendFrame(frame[:0], coding(func(c *wire.Coder) {
+			for ; len(items) > 0 && len(c.Encoded()) < chunkSize; items = items[1:] {
+				code(items[0], c)
+			}
 		}))
-		_, err = w.Write(frame)
+		if _, err := w.Write(frame); err != nil {
+			return err
+		}
 	}
-	if err == nil {
-		_, err = io.WriteString(w, wire.Ping)
+	return nil
+}
+
+// readChunks calls decode for each item that writeChunks wrote.
+func readChunks(r *bufio.Reader, decode func(*wire.Coder)) (err error) {
+	for more := true; more && err == nil; {
+		err = wire.Receive(r, math.MaxInt32, coding(func(c *wire.Coder) {
+			for more = c.More(); c.More(); {
+				decode(c)
+			}
+		}))
 	}
 	return err
 }
@@ -76,14 +102,19 @@ func Restore(from io.Reader) (*Store, error) {
 		return nil, fmt.Errorf("the snapshot has format %d, and this build reads format %d: run a newer release", version, SnapshotVersion)
 	}
 	err := wire.Receive(r, math.MaxInt32, coding(s.codeHead))
-	for more := true; more && err == nil; {
-		err = wire.Receive(r, math.MaxInt32, coding(func(c *wire.Coder) {
-			for more = c.More(); c.More(); {
-				var flat flatRecord
-				flat.code(c)
-				c.Fail(s.load(&flat))
-			}
-		}))
+	if err == nil {
+		err = readChunks(r, func(c *wire.Coder) {
+			kept := new(receipt)
+			kept.code(c)
+			s.addReceipt(kept)
+		})
+	}
+	if err == nil {
+		err = readChunks(r, func(c *wire.Coder) {
+			var flat flatRecord
+			flat.code(c)
+			c.Fail(s.load(&flat))
+		})
 	}
 	if err != nil {
 		return nil, fmt.Errorf("reading a snapshot: %w", err)
@@ -113,13 +144,11 @@ func (s *Store) codeHead(c *wire.Coder) {
 	each(c, inOrder(s.holds), func(h *hold) { h.code(c) }, s.addHold)
 	each(c, oldestFirst(slices.Collect(maps.Values(s.queues))), func(q *subscription) { s.codeSubscription(c, q) }, s.addSubscription)
 	each(c, inOrder(s.sessions), func(client *session) { s.codeSession(c, client) }, s.addSession)
-	receipts := slices.SortedFunc(maps.Values(s.receipts), func(a, b *receipt) int { return cmp.Compare(a.id, b.id) })
-	each(c, receipts, func(r *receipt) { r.code(c) }, s.addReceipt)
 }
 
 func (h *hold) code(c *wire.Coder) {
 	wire.Uint(c, &h.id)
-	c.Flags(&h.isTxn, &h.limited, &h.batch)
+	c.Flags(&h.isTxn, &h.batch)
 	c.String(&h.owner)
 	c.String(&h.worker)
 	wire.Int(c, &h.attempts)

@@ -24,7 +24,7 @@ import (
 // A Store holds a space.
 type Store struct {
 	counters
-	records  btree.Map[space.ID, *record]
+	records  recordSet
 	holds    map[uint64]*hold
 	queues   map[string]*subscription
 	sessions map[uint64]*session
@@ -44,7 +44,8 @@ type Store struct {
 	byConn      map[Conn]*session
 	hasher      hasher
 
-	effects    effects // of the command being applied
+	noGrowth   *space.Error // see RefuseGrowth
+	effects    effects      // of the command being applied
 	scratch    scratch
 	deliveries []Delivery
 }
@@ -86,6 +87,8 @@ type Delivery struct {
 // New returns an empty store.
 func New() *Store {
 	return &Store{
+		records:    recordSet{pages: map[space.ID]*page{}},
+		waiting:    waitList{byHolder: map[holder][]*waiter{}},
 		holds:      map[uint64]*hold{},
 		queues:     map[string]*subscription{},
 		sessions:   map[uint64]*session{},
@@ -130,7 +133,4 @@ func (s *Store) newID() space.ID {
 	return s.lastID
 }
 
-func (s *Store) record(id space.ID) *record {
-	r, _ := s.records.Get(id)
-	return r
-}
+func (s *Store) record(id space.ID) *record { return s.records.get(id) }

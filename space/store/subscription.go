@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/tuplegrid/tuplegrid/space"
 	"github.com/tuplegrid/tuplegrid/space/wire"
@@ -51,7 +52,29 @@ func (s *Store) queue(c *call, name string) (*subscription, error) {
 	if q == nil {
 		return nil, space.ErrNotFound.Errorf("there is no subscription %.80s: it was ended, or its lease ran out", name)
 	}
-	return q, q.permit(&c.authority)
+	return q, s.permitQueue(&c.authority, q)
+}
+
+// permitChange checks the replacing or ending of a subscription.
+func (q *subscription) permitChange(a *authority) error {
+	if q.Durable && !a.deploys() {
+		return errNotDeployer(a)
+	}
+	return cmp.Or(q.permit(a), q.permitBuiltIn(a))
+}
+
+// permitBuiltIn keeps every token away from the subscriptions with which the
+// nodes watch the platform's own state, such as the audit log's.
+func (q *subscription) permitBuiltIn(a *authority) error {
+	watchesState := func(t space.Template) bool { return strings.HasPrefix(t.Type, "space.") }
+	if a.grants != nil && q.owner == space.System && slices.ContainsFunc(q.Templates, watchesState) {
+		return space.ErrDenied.Errorf("subscription %s belongs to the platform", q.Name)
+	}
+	return nil
+}
+
+func errNotDeployer(a *authority) error {
+	return space.ErrDenied.Errorf("token %q lacks the deploy grant, which a durable subscription needs", a.principal)
 }
 
 func (s *Store) subscribe(c *call, op space.SubscribeOp, result *space.Result) error {
@@ -64,6 +87,8 @@ func (s *Store) subscribe(c *call, op space.SubscribeOp, result *space.Result) e
 		return s.newSubscription(c, next, result)
 	} else if err != nil {
 		return err
+	} else if err := q.permitChange(&c.authority); err != nil {
+		return err
 	}
 	was := q.terms
 	s.setTerms(q, next)
@@ -74,7 +99,7 @@ func (s *Store) subscribe(c *call, op space.SubscribeOp, result *space.Result) e
 
 func (s *Store) termsOf(c *call, op space.SubscribeOp) (terms, error) {
 	if op.Durable && !c.deploys() {
-		return terms{}, space.ErrDenied.Errorf("token %q lacks the deploy grant, which a durable subscription needs", c.principal)
+		return terms{}, errNotDeployer(&c.authority)
 	} else if op.Follow && c.lastWrite == 0 {
 		return terms{}, space.ErrInvalid.Errorf("a subscription can follow only an entry that its command has written")
 	}
@@ -149,8 +174,11 @@ func (s *Store) setTerms(q *subscription, t terms) {
 
 func (s *Store) addSubscription(q *subscription) {
 	s.queues[q.table.name] = q
-	s.subscribers.add(s.hasher, q, q.Templates)
+	s.subscribers.edit(s.hasher, q, q.Templates, withListener)
 	s.noteFullness(q)
+	if q.txn != nil {
+		q.txn.subscribed = true
+	}
 	if q.deadline != 0 {
 		s.alarms.Set(q.alarm())
 	}
@@ -160,26 +188,27 @@ func (s *Store) dropSubscription(q *subscription) {
 	delete(s.queues, q.Name)
 	delete(s.fullQueues, q)
 	q.full = false
-	s.subscribers.remove(s.hasher, q, q.Templates)
+	s.subscribers.edit(s.hasher, q, q.Templates, withoutListener)
 	s.alarms.Delete(q.alarm())
 }
 
 func (s *Store) unsubscribe(c *call, op space.UnsubscribeOp) error {
-	q, err := s.queue(c, op.Name)
+	q := s.queues[op.Name]
 	if q == nil {
 		return nil
-	} else if err == nil {
+	}
+	err := q.permitChange(&c.authority)
+	if err == nil {
 		s.endSubscription(q)
 	}
 	return err
 }
 
 func (s *Store) endSubscription(q *subscription) {
-	s.dropThrough(q, livingGroup, math.MaxUint64)
-	s.dropThrough(q, deadGroup, math.MaxUint64)
+	s.dropThrough(q, math.MaxUint64, activeGroup, sleepingGroup, deadGroup)
 	s.dropSubscription(q)
 	s.onRollback(func() { s.addSubscription(q) })
-	s.unblock(q.table)
+	s.stir(stirring{queue: q.table})
 }
 
 func (s *Store) endSubscriptions(ends func(*subscription) bool) {
@@ -200,24 +229,27 @@ func (s *Store) trim(c *call, op space.TrimOp) error {
 		return err
 	}
 	was := q.trimmed
-	q.trimmed = max(was, s.dropThrough(q, livingGroup, op.Through))
+	q.trimmed = max(was, s.dropThrough(q, op.Through, activeGroup, sleepingGroup))
 	s.onRollback(func() { q.trimmed = was })
 	return nil
 }
 
 // dropThrough removes the front of a queue, and returns the last position that
 // it removed.
-func (s *Store) dropThrough(q *subscription, group uint64, through space.Position) (last space.Position) {
-	var ids []space.ID
-	for position := range q.table.all.items(group, 0) {
-		if space.Position(position) > through {
-			break
+func (s *Store) dropThrough(q *subscription, through space.Position, groups ...uint64) (last space.Position) {
+	front := recycle(s.scratch.found)
+	for _, group := range groups {
+		for position := range q.table.all.items(group, 0) {
+			if space.Position(position) > through {
+				break
+			}
+			last = max(last, space.Position(position))
+			front = append(front, s.record(space.Position(position).ID()))
 		}
-		last = space.Position(position)
-		ids = append(ids, last.ID())
 	}
-	for _, id := range ids {
-		s.replace(s.record(id), nil)
+	for _, r := range front {
+		s.replace(r, nil)
 	}
+	s.scratch.found = recycle(front)
 	return last
 }

@@ -2,20 +2,17 @@ package store
 
 import (
 	"slices"
-
-	"github.com/tuplegrid/tuplegrid/space"
+	"unique"
 )
 
 // effects collects what a command does, until it commits or rolls back.
 type effects struct {
+	actor  unique.Handle[string] // zero unless a client sent it
 	undo   []undoStep
 	events []event
 	// emptied holds have settled their last entry.
 	emptied []*hold
-	// woken records have become ready, and unblocked tables have had a key or
-	// a limit freed. Both are offered to the waiters after the commit.
-	woken     []*record
-	unblocked []*table
+	stirred []stirring // outlasts the command, until wake
 }
 
 // An undoStep is a swap to reverse, or else a function to call.
@@ -28,17 +25,8 @@ type undoStep struct {
 func (s *Store) replace(before, after *record) {
 	s.effects.undo = append(s.effects.undo, undoStep{before: before, after: after})
 	s.swap(before, after)
-	if after.is(space.Ready) {
-		s.effects.woken = append(s.effects.woken, after)
-	}
-	if before != nil && (before.holdsKey() && !after.holdsKey() || before.hold != nil && before.hold.limited) {
-		s.unblock(before.home())
-	}
-}
-
-func (s *Store) unblock(t *table) {
-	if !slices.Contains(s.effects.unblocked, t) {
-		s.effects.unblocked = append(s.effects.unblocked, t)
+	if s.waiting.count > 0 {
+		s.noteChange(before, after)
 	}
 }
 
@@ -50,7 +38,7 @@ func (s *Store) onRollback(revert func()) {
 // atomically runs f, and keeps its effects only if it succeeds.
 func (s *Store) atomically(f func() error) error {
 	e := &s.effects
-	counters, woken, unblocked := s.counters, len(e.woken), len(e.unblocked)
+	counters, stirred := s.counters, len(e.stirred)
 	err := f()
 	if err == nil {
 		s.publish()
@@ -67,8 +55,9 @@ func (s *Store) atomically(f func() error) error {
 				s.swap(step.after, step.before)
 			}
 		}
-		s.counters, e.woken, e.unblocked = counters, e.woken[:woken], e.unblocked[:unblocked]
+		s.counters, e.stirred = counters, e.stirred[:stirred]
 	}
+	e.actor = unique.Handle[string]{}
 	e.undo, e.events, e.emptied = recycle(e.undo), recycle(e.events), recycle(e.emptied)
 	return err
 }
@@ -95,12 +84,8 @@ func (s *Store) swap(before, after *record) {
 	either := after
 	if after == nil {
 		either = before
-		s.records.Delete(before.id)
-	} else if before == nil {
-		s.records.Load(after.id, after) // appends quickly, and inserts if it must
-	} else {
-		s.records.Set(after.id, after)
 	}
+	s.records.set(either.id, after)
 	home := either.home()
 	s.bytes -= home.bytes
 	home.swap(before, after)
@@ -121,14 +106,7 @@ func (s *Store) swap(before, after *record) {
 }
 
 func (s *Store) swapExtras(either, before, after *record) {
-	if was, is := before.dueAt(), after.dueAt(); was != is {
-		if was != 0 {
-			s.due.Delete(posting{uint64(was), uint64(either.id)})
-		}
-		if is != 0 {
-			s.due.Set(posting{uint64(is), uint64(either.id)})
-		}
-	}
+	s.due.move(duePosting(before), duePosting(after))
 	if before != nil {
 		s.readLocks -= len(before.readers)
 		if owner := s.sessions[before.session]; owner != nil {

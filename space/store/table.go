@@ -15,16 +15,20 @@ type table struct {
 	queue    *subscription
 	hasher   hasher
 
-	all     *postings // every record by position, with the dead ones apart
-	uniques *postings // the hash of a unique value, and an id
-	indexes []*index  // of the ready records
-	uses    uint64    // counts searches, to tell which index is idle
-	keys    map[string]*heldKey
+	all      *postings        // every record by position, in the groups below
+	uniques  *postings        // the hash of a unique value, plus 1 if dead, and an id
+	lines    *postings        // the hash of a key, and the id of a ready record
+	indexes  []*index         // of the ready records
+	searches uint64           // counts them, to tell which index is idle
+	waste    map[uint64]int64 // records passed over, by the hash of a search's filter
+	keys     map[string]*heldKey
 
 	counts [6]int64 // by status
 	bytes  int64
-	// keyedPriorities counts the ready records with a key and a priority.
+	// keyedPriorities counts the ready and uncommitted records with a key and a priority.
 	keyedPriorities int
+	// keyedUncommitted counts the uncommitted records with a key.
+	keyedUncommitted int
 
 	// What the catalog said of this type, when it had this generation.
 	generation uint64
@@ -34,9 +38,13 @@ type table struct {
 
 // The groups of table.all.
 const (
-	livingGroup uint64 = iota
+	activeGroup   uint64 = iota // ready or claimed, so that a claim moves nothing
+	sleepingGroup               // delayed or backing off
 	deadGroup
 )
+
+// uncommittedGroup is the group of table.all that holds a transaction's writes.
+func uncommittedGroup(txn *hold) uint64 { return deadGroup + txn.id }
 
 // A heldKey is a key whose other entries must wait.
 type heldKey struct {
@@ -51,7 +59,7 @@ type parkedLane struct {
 }
 
 func (s *Store) newTable(name string) *table {
-	return &table{name: strings.Clone(name), hasher: s.hasher, all: newPostings(), uniques: newPostings(), keys: map[string]*heldKey{}}
+	return &table{name: strings.Clone(name), hasher: s.hasher, all: newPostings(), uniques: newPostings(), lines: newPostings(), keys: map[string]*heldKey{}}
 }
 
 // table returns the table of a type, making it if need be.
@@ -70,7 +78,7 @@ func (s *Store) table(typeName string) *table {
 // name and the lineage.
 func (s *Store) sweepTables() {
 	if len(s.tables) > s.sweepAt {
-		maps.DeleteFunc(s.tables, func(_ string, t *table) bool { return t.all.Len() == 0 })
+		maps.DeleteFunc(s.tables, func(_ string, t *table) bool { return t.all.len() == 0 })
 		s.sweepAt = 2*len(s.tables) + 1024
 	}
 }
@@ -85,19 +93,9 @@ func (t *table) count(statuses space.Status) (n int64) {
 }
 
 func (t *table) swap(before, after *record) {
-	if before == nil || after == nil || before.is(space.Dead) != after.is(space.Dead) {
-		if before != nil {
-			t.all.Delete(allPosting(before))
-		}
-		if after != nil {
-			t.all.Load(allPosting(after))
-		}
-	}
-	if after == nil && before.unique != "" {
-		t.uniques.Delete(posting{t.hasher.text(before.unique), uint64(before.id)})
-	} else if before == nil && after.unique != "" {
-		t.uniques.Set(posting{t.hasher.text(after.unique), uint64(after.id)})
-	}
+	t.all.move(allPosting(before), allPosting(after))
+	t.uniques.move(t.uniquePosting(before), t.uniquePosting(after))
+	t.lines.move(t.linePosting(before), t.linePosting(after))
 	if before != nil {
 		t.tally(before, -1)
 	}
@@ -107,10 +105,34 @@ func (t *table) swap(before, after *record) {
 }
 
 func allPosting(r *record) posting {
-	if r.status == space.Dead {
+	switch {
+	case r == nil:
+		return posting{}
+	case r.is(space.Ready | space.Claimed):
+		return posting{activeGroup, uint64(r.position())}
+	case r.status == space.Dead:
 		return posting{deadGroup, uint64(r.position())}
+	case r.status == space.Uncommitted:
+		return posting{uncommittedGroup(r.hold), uint64(r.position())}
+	default:
+		return posting{sleepingGroup, uint64(r.position())}
 	}
-	return posting{livingGroup, uint64(r.position())}
+}
+
+func (t *table) uniquePosting(r *record) posting {
+	if r == nil || r.unique == "" {
+		return posting{}
+	} else if r.status == space.Dead {
+		return posting{t.hasher.text(r.unique) + 1, uint64(r.id)}
+	}
+	return posting{t.hasher.text(r.unique), uint64(r.id)}
+}
+
+func (t *table) linePosting(r *record) posting {
+	if !r.is(space.Ready) || r.key == "" {
+		return posting{}
+	}
+	return posting{t.hasher.text(r.key), uint64(r.id)}
 }
 
 // tally adds r to the counts and indexes, or with a sign of -1 removes it.
@@ -120,13 +142,19 @@ func (t *table) tally(r *record, sign int) {
 	if r.holdsKey() {
 		t.holdKey(r.key, sign)
 	}
+	if r.key != "" && r.priority != 0 && r.is(space.Ready|space.Uncommitted) {
+		t.keyedPriorities += sign
+	}
+	if r.key != "" && r.status == space.Uncommitted {
+		t.keyedUncommitted += sign
+	}
 	if r.status != space.Ready {
 		return
 	}
-	if r.key != "" && r.priority != 0 {
-		t.keyedPriorities += sign
-	}
 	for _, ix := range t.indexes {
+		if !ix.filter.Accepts(r.fields) {
+			continue
+		}
 		if hash := t.hasher.record(ix.fields, r.fields); sign > 0 {
 			ix.add(hash, r)
 		} else {

@@ -40,26 +40,32 @@ const (
 
 func compareHandle[L listener](l L, handle uint64) int { return cmp.Compare(l.handle(), handle) }
 
-func (x *templateIndex[L]) add(h hasher, l L, templates []space.Template) {
-	x.edit(h, templates, func(bucket []L) []L {
-		if i, found := slices.BinarySearchFunc(bucket, l.handle(), compareHandle); !found {
-			return slices.Insert(bucket, i, l)
-		}
-		return bucket
-	})
+// withListener adds l to a bucket.
+func withListener[L listener](bucket []L, l L) []L {
+	if i, found := slices.BinarySearchFunc(bucket, l.handle(), compareHandle); !found {
+		return slices.Insert(bucket, i, l)
+	}
+	return bucket
 }
 
-func (x *templateIndex[L]) remove(h hasher, l L, templates []space.Template) {
-	x.edit(h, templates, func(bucket []L) []L {
-		if i, found := slices.BinarySearchFunc(bucket, l.handle(), compareHandle); found {
-			return slices.Delete(bucket, i, i+1)
-		}
+// withoutListener removes l from a bucket. The oldest, who is served first,
+// leaves without moving the others.
+func withoutListener[L listener](bucket []L, l L) []L {
+	switch i, found := slices.BinarySearchFunc(bucket, l.handle(), compareHandle); {
+	case !found:
 		return bucket
-	})
+	case i == 0:
+		clear(bucket[:1])
+		return bucket[1:]
+	default:
+		return slices.Delete(bucket, i, i+1)
+	}
 }
 
-// edit rewrites each bucket that templates belong in, and drops what is empty.
-func (x *templateIndex[L]) edit(h hasher, templates []space.Template, rewrite func([]L) []L) {
+func (x *templateIndex[L]) empty() bool { return len(x.scopes) == 0 }
+
+// edit changes each bucket that l's templates belong in, and drops what is empty.
+func (x *templateIndex[L]) edit(h hasher, l L, templates []space.Template, change func([]L, L) []L) {
 	if x.scopes == nil {
 		x.scopes = map[scope][]*shape[L]{}
 	}
@@ -76,7 +82,7 @@ func (x *templateIndex[L]) edit(h hasher, templates []space.Template, rewrite fu
 		}
 		buckets := shapes[i].buckets
 		for _, hash := range hashes {
-			if buckets[hash] = rewrite(buckets[hash]); len(buckets[hash]) == 0 {
+			if buckets[hash] = change(buckets[hash], l); len(buckets[hash]) == 0 {
 				delete(buckets, hash)
 			}
 		}
@@ -112,7 +118,7 @@ func (x *templateIndex[L]) shapes(s *Store, t *table) iter.Seq[*shape[L]] {
 			}
 			return true
 		}
-		if len(x.scopes) == 0 {
+		if x.empty() {
 			return
 		} else if t.queue != nil {
 			each(scope{queue: t.name})
@@ -145,6 +151,16 @@ func (sh *shape[L]) bucket(h hasher, r *record) []L {
 func (x *templateIndex[L]) appendCandidates(s *Store, listeners []L, r *record) []L {
 	for shape := range x.shapes(s, r.home()) {
 		listeners = append(listeners, shape.bucket(s.hasher, r)...)
+	}
+	return listeners
+}
+
+// appendAll appends the listeners that search t, in any order.
+func (x *templateIndex[L]) appendAll(s *Store, listeners []L, t *table) []L {
+	for shape := range x.shapes(s, t) {
+		for _, bucket := range shape.buckets {
+			listeners = append(listeners, bucket...)
+		}
 	}
 	return listeners
 }

@@ -34,7 +34,7 @@ func (s *Store) reschedule(target sleeper, deadline *space.Instant, to space.Ins
 // NextDeadline returns when Advance will next have something to do.
 func (s *Store) NextDeadline() (at space.Instant, ok bool) {
 	first, hasAlarm := s.alarms.Min()
-	due, hasDue := s.due.Min()
+	due, hasDue := s.due.first()
 	if hasDue && (!hasAlarm || space.Instant(due.group) <= first.at) {
 		return space.Instant(due.group), true
 	}
@@ -49,7 +49,7 @@ func (s *Store) Advance(to Stamp) {
 		clock := max(at, s.now.Clock)
 		s.now = Stamp{clock, to.Wall - int64(to.Clock-clock)}
 		s.always(func() {
-			if due, ok := s.due.Min(); ok && space.Instant(due.group) == at {
+			if due, ok := s.due.first(); ok && space.Instant(due.group) == at {
 				s.ripen(s.record(space.ID(due.item)))
 			} else if first, ok := s.alarms.Min(); ok {
 				first.target.ring(s)

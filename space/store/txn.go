@@ -61,7 +61,10 @@ func (s *Store) endTransaction(txn *hold, settle func(*record)) {
 			s.announce(space.Unlocked, nil, next)
 		}
 	}
-	s.endSubscriptions(func(q *subscription) bool { return q.txn == txn })
+	if txn.subscribed {
+		s.endSubscriptions(func(q *subscription) bool { return q.txn == txn })
+	}
+	s.stir(stirring{holder: holder{txn: txn.id}})
 	s.dropHold(txn)
 	s.onRollback(func() { s.addHold(txn) })
 }

@@ -1,8 +1,6 @@
 package store
 
 import (
-	"slices"
-
 	"github.com/tuplegrid/tuplegrid/space"
 	"github.com/tuplegrid/tuplegrid/space/wire"
 )
@@ -29,22 +27,39 @@ func (w *waiter) ring(s *Store)  { s.endWait(w, nil) }
 // A waitList holds the waiters that are listening.
 type waitList struct {
 	readers, takers templateIndex[*waiter]
-	// polled waiters depend on more than an entry becoming ready. They are
-	// rare, and are tried again after every command.
-	polled []*waiter
-	count  int
+	// observers are the readers and takers who also depend on entries that are
+	// not ready: those who wait IfExists, or for another status.
+	observers templateIndex[*waiter]
+	byHolder  map[holder][]*waiter // oldest first
+	count     int
 }
 
-// indexOf returns where w is filed, or nil if it is polled.
-func (l *waitList) indexOf(w *waiter) *templateIndex[*waiter] {
-	read, isRead := w.retry.Ops[0].(space.ReadOp)
-	switch {
-	case w.search.IfExists || w.retry.Txn != 0 || read.Status&^space.Ready != 0:
-		return nil
-	case isRead:
-		return &l.readers
-	default:
-		return &l.takers
+// A holder is a transaction that calls wait in, or a worker whose claims wait
+// for its limit.
+type holder struct {
+	txn    uint64
+	worker string
+}
+
+// file adds w to each part of the list that concerns it, or removes it.
+func (l *waitList) file(h hasher, w *waiter, change func([]*waiter, *waiter) []*waiter) {
+	index, observes, of := &l.takers, w.search.IfExists, holder{txn: uint64(w.retry.Txn)}
+	switch op := w.retry.Ops[0].(type) {
+	case space.ReadOp:
+		index, observes = &l.readers, observes || op.Status&^space.Ready != 0
+	case space.ClaimOp:
+		if op.Limit > 0 {
+			of.worker = op.Worker
+		}
+	}
+	index.edit(h, w, w.search.Templates, change)
+	if observes {
+		l.observers.edit(h, w, w.search.Templates, change)
+	}
+	if of != (holder{}) {
+		if l.byHolder[of] = change(l.byHolder[of], w); len(l.byHolder[of]) == 0 {
+			delete(l.byHolder, of)
+		}
 	}
 }
 
@@ -71,22 +86,12 @@ func (s *Store) listen(w *waiter, listening bool) {
 	if w.listening == listening {
 		return
 	}
-	l := &s.waiting
-	index := l.indexOf(w)
-	switch w.listening = listening; {
-	case listening && index == nil:
-		l.polled = oldestFirst(append(l.polled, w))
-	case listening:
-		index.add(s.hasher, w, w.search.Templates)
-	case index == nil:
-		l.polled = slices.DeleteFunc(l.polled, func(other *waiter) bool { return other == w })
-	default:
-		index.remove(s.hasher, w, w.search.Templates)
-	}
-	if listening {
-		l.count++
+	if w.listening = listening; listening {
+		s.waiting.file(s.hasher, w, withListener)
+		s.waiting.count++
 	} else {
-		l.count--
+		s.waiting.file(s.hasher, w, withoutListener)
+		s.waiting.count--
 	}
 }
 
@@ -120,83 +125,4 @@ func (s *Store) retry(w *waiter) {
 		w.reply.Results[len(w.reply.Results)-1] = reply.Last()
 	}
 	s.endWait(w, refusal)
-}
-
-// wake serves the waiters that the last commands have made able to go on.
-// Readers go first, so that a taker does not snatch an entry from under them,
-// and otherwise the longest wait wins.
-func (s *Store) wake() {
-	e, l := &s.effects, &s.waiting
-	for done := 0; l.count > 0; {
-		woken, unblocked, answered := e.woken[done:], e.unblocked, len(s.deliveries)
-		done, e.unblocked = len(e.woken), nil
-		s.wakeReaders(woken)
-		for _, r := range woken {
-			s.offer(r)
-		}
-		for _, t := range unblocked {
-			s.wakeAll(t)
-		}
-		for _, w := range slices.Clone(l.polled) {
-			s.retry(w)
-		}
-		if len(s.deliveries) == answered {
-			break
-		}
-	}
-	e.woken, e.unblocked = recycle(e.woken), recycle(e.unblocked)
-}
-
-func (s *Store) wakeReaders(woken []*record) {
-	var readers []*waiter
-	for _, r := range woken {
-		readers = oldestFirst(s.waiting.readers.appendCandidates(s, readers[:0], r))
-		for _, w := range readers {
-			if s.matchesAny(w.search.Templates, r) {
-				s.retry(w)
-			}
-		}
-	}
-}
-
-// offer wakes takers that match r, one at a time, until r is gone.
-func (s *Store) offer(r *record) {
-	for tried := uint64(0); ; {
-		var next *waiter
-		for shape := range s.waiting.takers.shapes(s, r.home()) {
-			bucket := shape.bucket(s.hasher, r)
-			from, _ := slices.BinarySearchFunc(bucket, tried+1, compareHandle)
-			i := slices.IndexFunc(bucket[from:], func(w *waiter) bool { return s.matchesAny(w.search.Templates, r) })
-			if i >= 0 && (next == nil || bucket[from+i].id < next.id) {
-				next = bucket[from+i]
-			}
-		}
-		if next == nil || s.record(r.id) != r || r.key != "" && r.typ.keys[r.key] != nil {
-			return
-		}
-		tried = next.id
-		s.retry(next)
-	}
-}
-
-// wakeAll tries everyone who waits on t, for changes that no one record
-// stands for: a freed key or limit, or the end of a queue.
-func (s *Store) wakeAll(t *table) {
-	if t.count(space.Ready) == 0 && t.queue == nil {
-		return
-	}
-	var waiters []*waiter
-	collect := func(index *templateIndex[*waiter]) {
-		for shape := range index.shapes(s, t) {
-			for _, bucket := range shape.buckets {
-				waiters = append(waiters, bucket...)
-			}
-		}
-	}
-	if collect(&s.waiting.takers); t.queue != nil {
-		collect(&s.waiting.readers)
-	}
-	for _, w := range oldestFirst(waiters) {
-		s.retry(w)
-	}
 }

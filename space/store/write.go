@@ -17,6 +17,10 @@ func (s *Store) write(c *call, op *space.WriteOp, result *space.Result) error {
 		extras: noExtras, version: 1, priority: op.Priority, status: space.Ready,
 	}
 	if t.declared != nil {
+		var err error
+		if r.fields, err = t.declared.Conform(r.fields); err != nil {
+			return err
+		}
 		op.TTL = cmp.Or(op.TTL, t.declared.TTL)
 		op.Key = cmp.Or(op.Key, fieldText(r.fields, t.declared.Key))
 		op.Unique = cmp.Or(op.Unique, fieldText(r.fields, t.declared.Unique))
@@ -24,11 +28,11 @@ func (s *Store) write(c *call, op *space.WriteOp, result *space.Result) error {
 	s.applyOptions(c, op, r)
 	if holder := s.holderOf(t, r.unique, c.txn); holder != nil {
 		if !op.Replace || c.txn != nil {
-			return space.ErrExists.Errorf("%s %s already has the unique value %.80q", t.name, holder.id, r.unique)
+			return errTaken(holder)
 		}
 		return s.overwrite(c, holder, r, result)
 	}
-	if err := cmp.Or(s.conform(c, r), s.admit(c, t, r.size())); err != nil {
+	if err := cmp.Or(s.checkContents(c, r), s.admit(c, t, r.size())); err != nil {
 		return err
 	}
 	r.id = s.newID()
@@ -36,7 +40,7 @@ func (s *Store) write(c *call, op *space.WriteOp, result *space.Result) error {
 	if c.txn == nil {
 		s.noteWrite(r)
 	} else if r.readyAt == 0 {
-		s.effects.events = append(s.effects.events, event{kind: space.Written, after: r, within: c.txn})
+		s.effects.events = append(s.effects.events, event{kind: space.Written, after: r, within: c.txn, lastHandle: s.lastHandle})
 	}
 	c.lastWrite, result.ID, result.Version = r.id, r.id, r.version
 	return nil
@@ -44,8 +48,11 @@ func (s *Store) write(c *call, op *space.WriteOp, result *space.Result) error {
 
 // fieldText returns the text that stands for a field as a key or unique value.
 func fieldText(fields space.Fields, name string) string {
+	if name == "" {
+		return ""
+	}
 	switch v := fields.Get(name); {
-	case name == "" || v.IsNull():
+	case v.IsNull():
 		return ""
 	case v.Kind() == space.KindString:
 		return v.Text()
@@ -96,8 +103,15 @@ func (s *Store) holderOf(t *table, unique string, txn *hold) *record {
 	return nil
 }
 
+func errTaken(holder *record) error {
+	return space.ErrExists.Errorf("%s %s already has the unique value %.80q", holder.typ.name, holder.id, holder.unique)
+}
+
 // overwrite gives an existing entry the fields, lease and owner of a write.
 func (s *Store) overwrite(c *call, existing, written *record, result *space.Result) error {
+	if err := s.permitUndoing(c, existing); err != nil {
+		return err
+	}
 	next := existing.clone()
 	next.fields = written.fields
 	extras := next.edit()
@@ -138,6 +152,9 @@ func (s *Store) storeVersion(c *call, before, after *record, result *space.Resul
 	if err := s.conform(c, after); err != nil {
 		return err
 	}
+	if err := s.rederive(before, after); err != nil {
+		return err
+	}
 	if err := s.admit(c, after.typ, int64(after.fields.Size()-before.fields.Size())); err != nil {
 		return err
 	}
@@ -150,6 +167,31 @@ func (s *Store) storeVersion(c *call, before, after *record, result *space.Resul
 	return nil
 }
 
+// rederive makes a key or a unique value that came from a declared field follow
+// that field's change.
+func (s *Store) rederive(before, after *record) error {
+	declared := s.resolve(before.typ).declared
+	if declared == nil || before.queue != nil {
+		return nil
+	}
+	follow := func(current, field string) string {
+		if field == "" || current != fieldText(before.fields, field) {
+			return current
+		}
+		return fieldText(after.fields, field)
+	}
+	if key := follow(before.key, declared.Key); key != before.key {
+		after.edit().key = strings.Clone(key)
+	}
+	if unique := follow(before.unique, declared.Unique); unique != before.unique {
+		if holder := s.holderOf(before.typ, unique, nil); holder != nil && after.status != space.Dead {
+			return errTaken(holder)
+		}
+		after.edit().unique = strings.Clone(unique)
+	}
+	return nil
+}
+
 // conform checks r's fields, converting them as its declared type asks.
 func (s *Store) conform(c *call, r *record) (err error) {
 	if declared := s.resolve(r.typ).declared; declared != nil && r.queue == nil {
@@ -157,6 +199,10 @@ func (s *Store) conform(c *call, r *record) (err error) {
 			return err
 		}
 	}
+	return s.checkContents(c, r)
+}
+
+func (s *Store) checkContents(c *call, r *record) error {
 	if r.typ.platform && isCatalogType(r.typ.name) {
 		if err := s.checkCatalogEntry(c, r); err != nil {
 			return err

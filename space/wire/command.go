@@ -14,6 +14,7 @@ var opTags = [...]space.Op{
 	space.UpdateOp{}, space.CheckOp{}, space.CancelOp{}, space.ClearOp{}, space.ExtendOp{},
 	space.ReviveOp{}, space.BeginOp{}, space.RenewTxnOp{}, space.CommitOp{}, space.AbortOp{},
 	space.SubscribeOp{}, space.UnsubscribeOp{}, space.TrimOp{}, space.StatsOp{}, space.TickOp{},
+	space.SendOp{},
 }
 
 // Command codes a command. One that was decoded still needs Validate.
@@ -123,6 +124,11 @@ func (c *Coder) Op(p *space.Op) {
 	case space.SubscribeOp:
 		c.Subscription(&op)
 		keep(c, p, &op)
+	case space.SendOp:
+		c.String(&op.Queue)
+		c.String(&op.Type)
+		c.Fields(&op.Fields)
+		keep(c, p, &op)
 	case space.UnsubscribeOp:
 		c.String(&op.Name)
 		keep(c, p, &op)
@@ -177,13 +183,18 @@ func (c *Coder) search(s *space.Search) {
 func (c *Coder) templates(templates *[]space.Template) {
 	Slice(c, templates, space.MaxTemplates, func(c *Coder, t *space.Template) {
 		c.String(&t.Type)
-		Slice(c, &t.Where, space.MaxConds, func(c *Coder, cond *space.Cond) {
-			c.String(&cond.Field)
-			Uint(c, &cond.Op)
-			c.Value(&cond.Value)
-		})
+		c.Conds(&t.Where)
 		Uint(c, &t.ID)
 		c.String(&t.Unique)
 		c.String(&t.Queue)
+	})
+}
+
+// Conds codes a template's conditions.
+func (c *Coder) Conds(where *[]space.Cond) {
+	Slice(c, where, space.MaxConds, func(c *Coder, cond *space.Cond) {
+		c.String(&cond.Field)
+		Uint(c, &cond.Op)
+		c.Value(&cond.Value)
 	})
 }

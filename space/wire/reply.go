@@ -50,7 +50,7 @@ func (c *Coder) entry(e *space.Entry) {
 	c.String(&e.Writer)
 	var (
 		claimed = e.Attempt != 0 || e.Fence != 0
-		options = !e.Expires.IsZero() || e.Priority != 0 || e.Key != "" || e.Unique != ""
+		options = !e.Expires.IsZero() || e.Priority != 0 || e.Key != "" || e.Unique != "" || e.Session != 0
 		change  = e.Change.Kind != 0
 		trail   = len(e.Trail) > 0
 	)
@@ -64,6 +64,7 @@ func (c *Coder) entry(e *space.Entry) {
 		Int(c, &e.Priority)
 		c.String(&e.Key)
 		c.String(&e.Unique)
+		Uint(c, &e.Session)
 	}
 	if change {
 		c.Change(&e.Change)
