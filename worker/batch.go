@@ -12,11 +12,14 @@ import (
 )
 
 const (
-	// batchTime is how long a batch goes on starting jobs. The rest are
-	// released, so that slow work neither delays results nor hoards entries.
+	// batchTime is how long a batch goes on starting jobs. Then its results are
+	// committed and the rest released, even while a job runs, so that slow work
+	// neither delays results nor hoards entries.
 	batchTime = 100 * time.Millisecond
 	// batchBytes keeps a batch's outcomes within one command.
 	batchBytes = 4 << 20
+	// abortTime is how long a job that must end is waited for.
+	abortTime = time.Second
 )
 
 var errStopped = errors.New("the worker is stopping")
@@ -25,57 +28,49 @@ var errStopped = errors.New("the worker is stopping")
 // worker's own watches over it, and leaves it behind if a job never returns.
 type batch struct {
 	worker *Worker
-	jobs   []Job
 	began  time.Time
 
-	mu      sync.Mutex
-	done    outcomes
-	started time.Time // of the current job
-	closed  bool      // done belongs to the worker
+	mu          sync.Mutex
+	jobs        []Job     // not yet settled; the first is the current one
+	started     time.Time // of the current job
+	done        outcomes
+	ran, failed int
 }
 
-// work runs claimed entries, and returns their outcomes and how many to claim
-// next.
-func (w *Worker) work(ctx context.Context, s space.Space, entries []space.Entry, size int) (outcomes, int) {
-	if len(entries) == 0 {
+// work runs jobs, and returns their outcomes and how many to claim next.
+func (w *Worker) work(ctx context.Context, s space.Space, jobs []Job, size int) (outcomes, int) {
+	if len(jobs) == 0 {
 		return outcomes{}, size
 	}
-	b := &batch{worker: w, jobs: make([]Job, len(entries)), began: time.Now()}
-	b.started, b.done = b.began, outcomes{ops: make([]space.Op, 0, len(entries)+1), jobs: make([]settled, 0, len(entries))}
-	for i := range entries {
-		b.jobs[i].Entry = entries[i]
-	}
+	b := &batch{worker: w, jobs: jobs, began: time.Now()}
+	b.started, b.done = b.began, outcomes{ops: make([]space.Op, 0, len(jobs)+1), jobs: make([]settled, 0, len(jobs))}
 	running, abort := context.WithCancelCause(context.WithoutCancel(ctx))
 	finished := make(chan struct{})
 	go func() {
 		defer close(finished)
-		b.run(running, ctx)
+		b.run(running, ctx, &jobs[0])
 	}()
 	cause := b.watch(ctx, s, finished)
-	done, ran := b.close(cause)
-	abort(cause)
-	fitting := int(batchTime / 2 * time.Duration(ran) / max(time.Since(b.began), 1))
-	return done, max(1, min(fitting, 4*size, cmp.Or(w.Batch, DefaultBatch)))
+	b.close(cause)
+	if abort(cause); cause != nil {
+		select {
+		case <-finished:
+		case <-time.After(abortTime):
+		}
+	}
+	if w.Observe != nil {
+		w.Observe(b.ran-b.failed, b.failed)
+	}
+	fitting := int(batchTime / 2 * time.Duration(b.ran) / max(time.Since(b.began), 1))
+	return b.done, max(1, min(fitting, 4*size, cmp.Or(w.Batch, DefaultBatch)))
 }
 
-func (b *batch) run(running, wanted context.Context) {
+func (b *batch) run(running, wanted context.Context, job *Job) {
 	var ops []space.Op
-	for i, size := 0, 0; i < len(b.jobs) && size < batchBytes && wanted.Err() == nil; i++ {
-		job := &b.jobs[i]
+	for size := 0; job != nil && size < batchBytes && wanted.Err() == nil; size += payload(ops) {
 		var err error
 		ops, err = b.attempt(running, job, ops[:0])
-		now := time.Now()
-		b.mu.Lock()
-		closed := b.closed
-		if b.started = now; !closed && err != nil {
-			b.done.add(job, b.worker.failure(job, err))
-		} else if !closed {
-			b.done.add(job, ops...)
-		}
-		b.mu.Unlock()
-		if size += payload(ops); closed || now.Sub(b.began) > batchTime {
-			return
-		}
+		job = b.record(ops, err)
 	}
 }
 
@@ -85,7 +80,39 @@ func (b *batch) attempt(ctx context.Context, job *Job, ops []space.Op) (_ []spac
 			err = fmt.Errorf("the handler panicked: %v", p)
 		}
 	}()
+	job.Log = b.worker.log()
 	return b.worker.Work(ctx, job, ops)
+}
+
+// record settles the current job, and returns the next to run, or nil.
+func (b *batch) record(ops []space.Op, err error) *Job {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if len(b.jobs) == 0 { // the batch is closed
+		return nil
+	}
+	b.settle(ops, err)
+	if b.started = time.Now(); len(b.jobs) == 0 || b.started.Sub(b.began) > batchTime {
+		return nil
+	}
+	return &b.jobs[0]
+}
+
+func (b *batch) settle(ops []space.Op, err error) {
+	job := &b.jobs[0]
+	if b.ran++; err != nil {
+		b.failed++
+		ops = b.worker.failure(job, err)
+	}
+	b.done.add(job, ops...)
+	b.jobs = b.jobs[1:]
+}
+
+func (b *batch) releaseFrom(first int) {
+	for i := first; i < len(b.jobs); i++ {
+		b.done.add(&b.jobs[i], b.jobs[i].release()...)
+	}
+	b.jobs = b.jobs[:min(first, len(b.jobs))]
 }
 
 func payload(ops []space.Op) (size int) {
@@ -105,10 +132,10 @@ func payload(ops []space.Op) (size int) {
 func (b *batch) watch(ctx context.Context, s space.Space, finished <-chan struct{}) error {
 	w := b.worker
 	timeout, renewal := cmp.Or(w.Timeout, DefaultTimeout), cmp.Or(w.Lease, space.DefaultLease)/3
-	timer := time.NewTimer(min(timeout, renewal))
+	timer := time.NewTimer(min(timeout, renewal, batchTime))
 	defer timer.Stop()
 	var graceOver <-chan time.Time
-	for stop := ctx.Done(); ; {
+	for stop, renewed := ctx.Done(), b.began; ; {
 		select {
 		case <-finished:
 			return nil
@@ -119,32 +146,57 @@ func (b *batch) watch(ctx context.Context, s space.Space, finished <-chan struct
 			return errStopped
 		case <-timer.C:
 		}
-		b.mu.Lock()
-		left, current := timeout-time.Since(b.started), &b.jobs[min(len(b.done.jobs), len(b.jobs)-1)]
-		b.mu.Unlock()
-		if left <= 0 {
+		current, running := b.shed(ctx, s)
+		if current == nil {
+			continue
+		} else if running >= timeout {
 			return fmt.Errorf("the attempt timed out after %s", timeout)
 		}
-		timer.Reset(min(left, renewal))
-		renewing, cancel := context.WithTimeout(context.WithoutCancel(ctx), renewal)
-		_, err := space.Do(renewing, s, space.RenewOp{Claim: current.Claim()})
-		if cancel(); errors.Is(err, space.ErrClaimLost) {
-			return err
+		if time.Since(renewed) >= renewal {
+			renewed = time.Now()
+			if err := renew(ctx, s, current, renewal); errors.Is(err, space.ErrClaimLost) {
+				return err
+			}
 		}
+		timer.Reset(min(timeout-running, renewal-time.Since(renewed)))
 	}
 }
 
-// close settles the jobs that did not finish, and returns how many did.
-func (b *batch) close(cause error) (_ outcomes, ran int) {
+// shed commits all but the current job, and returns that and how long it has run.
+func (b *batch) shed(ctx context.Context, s space.Space) (current *Job, running time.Duration) {
+	b.mu.Lock()
+	b.releaseFrom(1)
+	done := b.done
+	b.done = outcomes{}
+	b.mu.Unlock()
+
+	b.worker.flush(ctx, s, &done)
+
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.closed, ran = true, len(b.done.jobs)
-	for i := ran; i < len(b.jobs); i++ {
-		if job := &b.jobs[i]; i == ran && cause != nil && !errors.Is(cause, errStopped) {
-			b.done.add(job, b.worker.failure(job, cause))
-		} else {
-			b.done.add(job, space.ReleaseOp{Claim: job.Claim()})
-		}
+	if b.done.addAll(done); len(b.jobs) == 0 {
+		return nil, 0
 	}
-	return b.done, ran
+	return &b.jobs[0], time.Since(b.started)
+}
+
+func renew(ctx context.Context, s space.Space, job *Job, patience time.Duration) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	defer cancel()
+	ops := []space.Op{space.RenewOp{Claim: job.Claim()}}
+	if job.Awaited != nil {
+		ops = append(ops, space.RenewOp{Claim: job.Awaited.Claim()})
+	}
+	_, err := space.Do(ctx, s, ops...)
+	return err
+}
+
+// close settles the jobs that did not finish.
+func (b *batch) close(cause error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if len(b.jobs) > 0 && cause != nil && !errors.Is(cause, errStopped) {
+		b.settle(nil, cause)
+	}
+	b.releaseFrom(0)
 }

@@ -9,18 +9,42 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 
 	"github.com/tuplegrid/tuplegrid/space"
 )
 
 // A Job is a claimed entry.
-type Job struct{ space.Entry }
+type Job struct {
+	space.Entry
+	// Awaited is the entry that a step waited for. Its fields are already
+	// merged into the job's.
+	Awaited *space.Entry
+	// Env holds the worker's env, with its secrets resolved. It is shared, and
+	// must not be changed.
+	Env map[string]string
+	// Log writes to the worker's log, which `space logs` shows.
+	Log *slog.Logger
+
+	claimed space.Instant
+}
 
 // IdempotencyKey is the same for each attempt at this step of this entry, and
 // differs from that of any other.
 func (j *Job) IdempotencyKey() string {
 	return fmt.Sprintf("%s-%d-%d", j.ID, j.Version, j.Time.UnixMilli())
 }
+
+// settle appends the operation that ends the job's claim, and gives back the
+// entry that it awaited.
+func (j *Job) settle(ops []space.Op, op space.Op) []space.Op {
+	if ops = append(ops, op); j.Awaited != nil {
+		ops = append(ops, space.ReleaseOp{Claim: j.Awaited.Claim()})
+	}
+	return ops
+}
+
+func (j *Job) release() []space.Op { return j.settle(nil, space.ReleaseOp{Claim: j.Claim()}) }
 
 // A Handler does the work of one step, and returns fields to merge into the
 // entry. An error fails the attempt. Its context ends when the attempt times

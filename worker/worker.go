@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"slices"
+	"strings"
 	"time"
 
 	"github.com/tuplegrid/tuplegrid/space"
@@ -54,34 +54,65 @@ type Worker struct {
 	Options
 	// Log hears of failed attempts. It may be nil.
 	Log *slog.Logger
+	// Observe, if set, hears how many attempts have just succeeded and failed.
+	Observe func(done, failed int)
+
+	// Those that follow are set by Spec.Build.
+	newFeed func() feed
+	secrets *secrets
+	cleanUp func()
 }
+
+// A feed commits the outcomes of the last jobs, and waits for up to size more.
+type feed func(ctx context.Context, s space.Space, done *outcomes, size int) ([]Job, error)
 
 // Run works until ctx ends, then settles or releases what it holds and returns
 // nil. It outlasts outages, but returns a refusal to claim, such as ErrDenied.
 // Several goroutines may run one Worker.
 func (w *Worker) Run(ctx context.Context, s space.Space) error {
 	var done outcomes
+	next := w.claimMatches
+	if w.newFeed != nil {
+		next = w.newFeed()
+	}
+	if w.cleanUp != nil {
+		defer w.cleanUp()
+	}
+	defer w.flush(ctx, s, &done)
 	for size := 1; ctx.Err() == nil; {
-		claim := space.ClaimOp{
-			Search: space.Search{Templates: w.Take, Max: size},
-			Worker: w.Name, Lease: w.Lease, Attempts: cmp.Or(w.Attempts, DefaultAttempts), Limit: w.Limit,
-		}
-		reply, err := s.Do(ctx, space.Command{Ops: append(done.ops, claim), Wait: space.Forever})
-		switch {
+		switch jobs, err := next(ctx, s, &done, size); {
 		case err == nil:
-			done, size = w.work(ctx, s, reply.Last().Entries, size)
+			done, size = w.work(ctx, s, jobs, size)
 		case ctx.Err() != nil:
-		case errors.Is(err, space.ErrUnavailable):
+		case errors.Is(err, space.ErrUnavailable), errors.Is(err, space.ErrFull):
 			// If the outcomes did arrive, they are next refused as lost claims.
 			sleep(ctx, pause)
-		case !w.mend(&done, err):
+		default:
 			return err
-		case errors.Is(err, space.ErrFull):
-			sleep(ctx, pause)
 		}
 	}
-	w.flush(context.WithoutCancel(ctx), s, done)
 	return nil
+}
+
+func (w *Worker) claim(templates []space.Template, size int) space.ClaimOp {
+	return space.ClaimOp{
+		Search: space.Search{Templates: templates, Max: size},
+		Worker: w.Name, Lease: w.Lease, Attempts: cmp.Or(w.Attempts, DefaultAttempts), Limit: w.Limit,
+	}
+}
+
+// claimMatches is the usual feed. A whole turn costs it one command.
+func (w *Worker) claimMatches(ctx context.Context, s space.Space, done *outcomes, size int) ([]Job, error) {
+	reply, err := w.commit(ctx, s, done, space.Forever, w.claim(w.Take, size))
+	if err != nil {
+		return nil, err
+	}
+	entries := reply.Last().Entries
+	jobs := make([]Job, len(entries))
+	for i := range entries {
+		jobs[i].Entry, jobs[i].claimed = entries[i], reply.Clock
+	}
+	return jobs, nil
 }
 
 func sleep(ctx context.Context, d time.Duration) {
@@ -91,70 +122,21 @@ func sleep(ctx context.Context, d time.Duration) {
 	}
 }
 
-// flush commits the last outcomes. If it cannot, their claims lapse.
-func (w *Worker) flush(ctx context.Context, s space.Space, done outcomes) {
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
-	defer cancel()
-	for len(done.ops) > 0 {
-		if _, err := space.Do(ctx, s, done.ops...); err == nil || ctx.Err() != nil || !w.mend(&done, err) {
-			return
-		}
-	}
-}
+var discard = slog.New(slog.DiscardHandler)
 
-// outcomes are the operations that settle some jobs.
-type outcomes struct {
-	ops  []space.Op
-	jobs []settled
-}
+func (w *Worker) log() *slog.Logger { return cmp.Or(w.Log, discard) }
 
-type settled struct {
-	job *Job
-	end int // of its operations
-}
-
-func (o *outcomes) add(job *Job, ops ...space.Op) {
-	o.ops = append(o.ops, ops...)
-	o.jobs = append(o.jobs, settled{job, len(o.ops)})
-}
-
-// mend replaces the outcome that the space refused, so that the others can go
-// through. It reports false if the refusal was not of an outcome.
-func (w *Worker) mend(o *outcomes, err error) bool {
-	refusal := space.AsError(err)
-	i := slices.IndexFunc(o.jobs, func(s settled) bool { return refusal.Op < s.end })
-	if i < 0 || refusal.Code == space.ErrUnavailable || refusal.Code == space.ErrUnauthenticated {
-		return false
-	}
-	start, end, job := 0, o.jobs[i].end, o.jobs[i].job
-	if i > 0 {
-		start = o.jobs[i-1].end
-	}
-	var instead []space.Op
-	switch o.ops[start].(type) {
-	case space.FailOp, space.ReleaseOp: // there is nothing to fall back on
-	default:
-		if refusal.Code == space.ErrFull {
-			instead = []space.Op{space.ReleaseOp{Claim: job.Claim()}}
-		} else if refusal.Code != space.ErrClaimLost {
-			instead = []space.Op{w.failure(job, refusal)}
-		}
-	}
-	o.ops = slices.Replace(o.ops, start, end, instead...)
-	for ; i < len(o.jobs); i++ {
-		o.jobs[i].end += len(instead) - (end - start)
-	}
-	return true
-}
-
-func (w *Worker) failure(job *Job, err error) space.FailOp {
-	if w.Log != nil {
-		w.Log.Warn("attempt failed", "worker", w.Name, "entry", job.ID, "attempt", job.Attempt, "error", err)
-	}
+// failure returns the operations that end a job as a failed attempt.
+func (w *Worker) failure(job *Job, err error) []space.Op {
+	message := w.secrets.hide(err.Error())
+	w.log().Warn("attempt failed", "worker", w.Name, "entry", job.ID, "attempt", job.Attempt, "error", message)
 	first := cmp.Or(w.Backoff, DefaultBackoff)
 	backoff := first
 	for n := 1; n < job.Attempt && backoff < maxBackoff; n++ {
 		backoff *= 2
 	}
-	return space.FailOp{Claim: job.Claim(), Error: err.Error(), Backoff: min(backoff, max(first, maxBackoff)), Permanent: IsPermanent(err)}
+	return job.settle(nil, space.FailOp{
+		Claim: job.Claim(), Error: strings.ToValidUTF8(message[:min(len(message), maxLine)], "\uFFFD"),
+		Backoff: min(backoff, max(first, maxBackoff)), Permanent: IsPermanent(err),
+	})
 }

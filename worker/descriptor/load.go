@@ -1,10 +1,11 @@
 // Package descriptor compiles deployment descriptors to plans.
 //
-// It knows the sections name, types and workers. Other packages add theirs,
+// It knows the sections name, files, types and workers. Other packages add theirs,
 // such as workflows and rules, as a Section.
 package descriptor
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -46,6 +47,8 @@ type Source struct {
 	File  string
 	// Variables are the values of ${NAME}.
 	Variables map[string]string
+	// Consume names the types whose originals a rule file's deployment drops.
+	Consume []string
 }
 
 // A Doc is a descriptor that is being compiled.
@@ -53,14 +56,17 @@ type Doc struct {
 	Source
 	Plan grid.Plan
 
-	types map[string]space.Type
-	size  int64
-	err   error
+	types   map[string]space.Type
+	workers map[string]bool
+	// references are the names of workers in associations.
+	references []*Node
+	size       int64
+	err        error
 }
 
 // Load compiles a descriptor. Its error is the first that it finds.
 func (l *Loader) Load(source Source) (*grid.Plan, error) {
-	d := &Doc{Source: source, types: map[string]space.Type{}}
+	d := &Doc{Source: source, types: map[string]space.Type{}, workers: map[string]bool{}}
 	extension := path.Ext(d.File)
 	data, err := d.ReadFile(path.Base(d.File))
 	if err != nil {
@@ -72,14 +78,14 @@ func (l *Loader) Load(source Source) (*grid.Plan, error) {
 	} else {
 		l.compile(d, d.parseYAML(Text(data)))
 	}
-	if d.err != nil {
+	if d.checkReferences(); d.err != nil {
 		return nil, d.err
 	}
 	return &d.Plan, nil
 }
 
 func (l *Loader) compile(d *Doc, root *Node) {
-	sections := append([]Section{{"types", compileTypes}, {"workers", compileWorkers}}, l.Sections...)
+	sections := append([]Section{{"files", compileFiles}, {"types", compileTypes}, {"workers", compileWorkers}}, l.Sections...)
 	keys := []string{"name"}
 	for _, s := range sections {
 		keys = append(keys, s.Key)
@@ -103,10 +109,12 @@ func (d *Doc) Fail(err error) {
 func (d *Doc) ReadFile(name string) ([]byte, error) {
 	full := path.Join(path.Dir(d.File), name)
 	if !fs.ValidPath(full) || path.IsAbs(name) {
-		return nil, space.ErrInvalid.Errorf("%s is outside the descriptor's folder", name)
+		return nil, errOutside(name)
 	}
 	file, err := d.Files.Open(full)
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, d.errMissing(name)
+	} else if err != nil {
 		return nil, err
 	}
 	defer file.Close()
@@ -117,6 +125,17 @@ func (d *Doc) ReadFile(name string) ([]byte, error) {
 		return nil, space.ErrTooLarge.Errorf("with %s, the descriptor and its files are over the limit of 16 MiB", name)
 	}
 	return data, nil
+}
+
+func errOutside(name string) error {
+	return space.ErrInvalid.Errorf("%s is outside the descriptor's folder", name)
+}
+
+func (d *Doc) errMissing(name string) error {
+	if name == path.Base(d.File) {
+		return space.ErrInvalid.Errorf("there is no file %s", name)
+	}
+	return space.ErrInvalid.Errorf("there is no file %s beside %s", name, d.File)
 }
 
 // Text decodes a text file: UTF-8, unless a byte order mark says otherwise,

@@ -6,30 +6,44 @@ import (
 
 	"github.com/tuplegrid/tuplegrid/space"
 	"github.com/tuplegrid/tuplegrid/worker"
-	"github.com/tuplegrid/tuplegrid/worker/expr"
 )
 
-const maxInstances = 10_000
+// MaxInstances limits the instances of one worker.
+const MaxInstances = 10_000
 
-var (
-	actionKeys = []string{"set", "handler"}
-	optionKeys = []string{"retry", "timeout", "instances", "hosts", "batch"}
-)
+var optionKeys = []string{
+	"env", "headers", "retry", "timeout", "lease", "grace", "batch", "limit",
+	"instances", "hosts", "per_host", "per_machine", "requires", "colocated", "opposed", "isolated",
+}
 
 func compileWorkers(d *Doc, section *Node) {
 	for name, n := range section.Pairs() {
-		take := d.Template(n.Need("take"))
-		spec := d.Spec(n, take, n.Get("write").TypeName(), "take", "write")
+		var spec worker.Spec
+		if n.Get("run") != nil {
+			spec = d.Spec(n, space.Template{}, "", "run")
+		} else {
+			n.Allow(slices.Concat([]string{"take", "write", "run"}, actionKeys, optionKeys)...)
+			spec = d.Spec(n, d.Template(n.Need("take")), n.Get("write").TypeName(), "take", "write")
+		}
 		spec.Name, spec.Write = name.Name(), n.Get("write").TypeName()
+		if spec.Write != "" && spec.Write == spec.Take.Type && len(spec.Take.Where) == 0 {
+			n.Get("write").Errorf("%s would take what it writes, forever: give take a match, or write another type", spec.Name)
+		}
+		for _, key := range []string{"take", "write"} {
+			if typeName := map[string]string{"take": spec.Take.Type, "write": spec.Write}[key]; space.IsPlatformType(typeName) {
+				n.Get(key).Errorf("a worker cannot %s %s, which belongs to the platform", key, typeName)
+			}
+		}
 		d.AddWorker(name, spec)
 	}
 }
 
 // AddWorker adds a worker, defined at n, to the plan.
 func (d *Doc) AddWorker(n *Node, spec worker.Spec) {
-	if slices.ContainsFunc(d.Plan.Workers, func(other worker.Spec) bool { return other.Name == spec.Name }) {
+	if d.workers[spec.Name] {
 		n.Errorf("two workers have the name %s", spec.Name)
 	}
+	d.workers[spec.Name] = true
 	d.Plan.Workers = append(d.Plan.Workers, spec)
 }
 
@@ -61,44 +75,56 @@ func (d *Doc) Template(n *Node) space.Template {
 func (d *Doc) Spec(n *Node, take space.Template, resultType string, ownKeys ...string) worker.Spec {
 	n.Allow(slices.Concat(ownKeys, actionKeys, optionKeys)...)
 	retry := n.Get("retry").Allow("attempts", "backoff")
-	return worker.Spec{
-		Take: take, Action: d.action(n, take.Type, resultType),
-		Instances: n.Get("instances").Int(1, maxInstances), Hosts: n.Get("hosts").Texts(),
+	spec := worker.Spec{
+		Take: take, Action: d.action(n, take.Type, resultType), Hosts: n.Get("hosts").Texts(),
 		Options: worker.Options{
 			Attempts: retry.Get("attempts").Int(1, 1_000_000), Backoff: retry.Get("backoff").Duration(),
-			Timeout: n.Get("timeout").Duration(), Batch: n.Get("batch").Int(1, 10_000),
+			Timeout: n.Get("timeout").Duration(), Lease: n.Get("lease").Duration(), Grace: n.Get("grace").Duration(),
+			Batch: n.Get("batch").Int(1, 10_000), Limit: n.Get("limit").Int(1, 1_000_000),
+		},
+		Placement: worker.Placement{
+			PerHost: n.Get("per_host").Int(1, MaxInstances), PerMachine: n.Get("per_machine").Int(1, MaxInstances),
+			Requires: d.workerNames(n.Get("requires")), Colocated: d.workerNames(n.Get("colocated")),
+			Opposed: d.workerNames(n.Get("opposed")), Isolated: d.workerNames(n.Get("isolated")),
 		},
 	}
+	switch instances := n.Get("instances"); {
+	case instances.IsMapping():
+		spec.Scale = scale(instances)
+	case instances.Text() == "0":
+		spec.Scale = new(worker.Scale)
+	default:
+		spec.Instances = instances.Int(0, MaxInstances)
+	}
+	return spec
 }
 
-func (d *Doc) action(n *Node, typeName, resultType string) worker.Action {
-	given := slices.DeleteFunc(slices.Clone(actionKeys), func(key string) bool { return n.Get(key) == nil })
-	if len(given) > 1 {
-		n.Get(given[1]).Errorf("%s has two actions, %s and %s: give each a step of its own", n.label, given[0], given[1])
+func scale(n *Node) *worker.Scale {
+	s := &worker.Scale{Min: 1, Backlog: worker.DefaultBatch}
+	if least := n.Allow("min", "max", "backlog").Get("min"); least != nil {
+		s.Min = least.Int(0, MaxInstances)
 	}
-	action := worker.Action{Handler: n.Get("handler").Text()}
-	var assigned []string
-	for field, value := range n.Get("set").Pairs() {
-		d.CheckField(field, resultType, field.Text())
-		action.Set = append(action.Set, worker.Assignment{Field: field.Text(), Expr: d.Expr(value, typeName, assigned...)})
-		assigned = append(assigned, field.Text())
+	if backlog := n.Get("backlog"); backlog != nil {
+		s.Backlog = backlog.Int(1, 1_000_000_000)
 	}
-	return action
+	s.Max = n.Need("max").Int(max(s.Min, 1), MaxInstances)
+	return s
 }
 
-// Expr returns an expression over a type's fields and some more, once checked.
-func (d *Doc) Expr(n *Node, typeName string, moreFields ...string) string {
-	if n == nil {
-		return ""
-	}
-	compiled, err := expr.Compile(n.Text())
-	if n.Check(err); err != nil {
-		return ""
-	}
-	for _, field := range compiled.Fields() {
-		if !slices.Contains(moreFields, field) {
-			d.CheckField(n, typeName, field)
+// workerNames reads names that are checked once all workers are known.
+func (d *Doc) workerNames(n *Node) []string {
+	d.references = append(d.references, n.Items()...)
+	return n.Texts()
+}
+
+func (d *Doc) checkReferences() {
+	for _, n := range d.references {
+		if !d.workers[n.Text()] && d.err == nil {
+			var known []string
+			for _, spec := range d.Plan.Workers {
+				known = append(known, spec.Name)
+			}
+			n.Errorf("%s names %.60q, which is no worker of this deployment; %s", n.label, n.Text(), Suggest(n.Text(), known))
 		}
 	}
-	return n.Text()
 }

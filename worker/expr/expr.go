@@ -6,6 +6,8 @@
 package expr
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -30,22 +32,36 @@ type Expr struct {
 const (
 	fieldFunction    = "$ field"
 	operatorFunction = "$ operator"
+	callerFunction   = "$ call"
 )
 
-type env struct{ fields space.Fields }
+// A Function is one that the caller adds to the language. It hides a built-in
+// function of its name.
+type Function struct {
+	Name string
+	// Args is the number of arguments that each call must have.
+	Args int
+	// Call gets the context that was given to EvalContext or HoldsContext.
+	Call func(ctx context.Context, args ...space.Value) (space.Value, error)
+}
+
+type env struct {
+	ctx    context.Context
+	fields space.Fields
+}
 
 // Compile parses an expression. A name in it is a field, and is nil if the
 // entry has none such.
-func Compile(source string) (*Expr, error) {
+func Compile(source string, functions ...Function) (*Expr, error) {
 	tree, err := parser.Parse(source)
 	if err != nil {
 		return nil, explain(source, err)
 	}
-	r := &rewriter{bound: map[string]bool{"$env": true}, callees: map[int]bool{}}
+	r := &rewriter{bound: map[string]bool{"$env": true}, callees: map[int]bool{}, functions: functions}
 	ast.Walk(&tree.Node, visitor(r.survey))
 	program, err := expr.Compile(source, expr.Env(env{}), expr.Patch(visitor(r.rewrite)),
-		expr.Function(fieldFunction, getField), expr.Function(operatorFunction, operate))
-	if err != nil {
+		expr.Function(fieldFunction, getField), expr.Function(operatorFunction, operate), expr.Function(callerFunction, callFunction))
+	if err = cmp.Or(r.err, err); err != nil {
 		return nil, explain(source, err)
 	}
 	return &Expr{source: source, program: program, fields: r.fields}, nil
@@ -58,7 +74,12 @@ func (e *Expr) String() string { return e.source }
 
 // Eval returns the expression's value for fields.
 func (e *Expr) Eval(fields space.Fields) (space.Value, error) {
-	result, err := expr.Run(e.program, env{fields})
+	return e.EvalContext(context.Background(), fields)
+}
+
+// EvalContext is Eval with a context for the caller's functions.
+func (e *Expr) EvalContext(ctx context.Context, fields space.Fields) (space.Value, error) {
+	result, err := expr.Run(e.program, env{ctx, fields})
 	if err == nil {
 		return space.ValueOf(result)
 	}
@@ -71,7 +92,12 @@ func (e *Expr) Eval(fields space.Fields) (space.Value, error) {
 
 // Holds evaluates a condition.
 func (e *Expr) Holds(fields space.Fields) (bool, error) {
-	v, err := e.Eval(fields)
+	return e.HoldsContext(context.Background(), fields)
+}
+
+// HoldsContext is Holds with a context for the caller's functions.
+func (e *Expr) HoldsContext(ctx context.Context, fields space.Fields) (bool, error) {
+	v, err := e.EvalContext(ctx, fields)
 	if err == nil && v.Kind() != space.KindBool {
 		err = fmt.Errorf("%q gives %.40s, not true or false", e.source, v)
 	}
@@ -81,7 +107,10 @@ func (e *Expr) Holds(fields space.Fields) (bool, error) {
 // explain puts expr-lang's error, which spans several lines, on one.
 func explain(source string, err error) error {
 	if at, ok := errors.AsType[*file.Error](err); ok {
-		return fmt.Errorf("in %q: %s", source, at.Message)
+		if at.Prev == nil {
+			return fmt.Errorf("in %q: %s", source, at.Message)
+		}
+		err = at.Prev
 	}
 	return fmt.Errorf("in %q: %w", source, err)
 }
@@ -92,9 +121,11 @@ func (v visitor) Visit(node *ast.Node) { v(node) }
 
 // A rewriter turns fields and arithmetic into calls of our own functions.
 type rewriter struct {
-	bound   map[string]bool // by let
-	callees map[int]bool    // the offsets of names that are called
-	fields  []string
+	bound     map[string]bool // by let
+	callees   map[int]bool    // the offsets of names that are called
+	fields    []string
+	functions []Function
+	err       error
 }
 
 func (r *rewriter) survey(node *ast.Node) {
@@ -110,7 +141,21 @@ func (r *rewriter) rewrite(node *ast.Node) {
 	call := func(name string, arguments ...ast.Node) {
 		ast.Patch(node, &ast.CallNode{Callee: &ast.IdentifierNode{Value: name}, Arguments: arguments})
 	}
+	callOwn := func(name string, arguments []ast.Node) {
+		if i := slices.IndexFunc(r.functions, func(f Function) bool { return f.Name == name }); i >= 0 {
+			if want := r.functions[i].Args; len(arguments) != want {
+				r.err = fmt.Errorf("%s takes %d arguments, not %d", name, want, len(arguments))
+			}
+			call(callerFunction, append([]ast.Node{&ast.IdentifierNode{Value: "$env"}, &ast.ConstantNode{Value: new(r.functions[i])}}, arguments...)...)
+		}
+	}
 	switch n := (*node).(type) {
+	case *ast.BuiltinNode:
+		callOwn(n.Name, n.Arguments)
+	case *ast.CallNode:
+		if callee, ok := n.Callee.(*ast.IdentifierNode); ok {
+			callOwn(callee.Value, n.Arguments)
+		}
 	case *ast.IdentifierNode:
 		if r.bound[n.Value] || r.callees[n.Location().From] {
 			return
@@ -135,4 +180,17 @@ func getField(arguments ...any) (any, error) {
 	name, _ := arguments[1].(string)
 	v, _ := e.fields.Lookup(name)
 	return v.Any(), nil
+}
+
+func callFunction(arguments ...any) (_ any, err error) {
+	e, _ := arguments[0].(env)
+	f, _ := arguments[1].(*Function)
+	values := make([]space.Value, len(arguments)-2)
+	for i := range values {
+		if values[i], err = space.ValueOf(arguments[i+2]); err != nil {
+			return nil, err
+		}
+	}
+	result, err := f.Call(e.ctx, values...)
+	return result.Any(), err
 }

@@ -76,7 +76,7 @@ func (h *Host) tasks(ctx context.Context, s space.Space, id string, log *slog.Lo
 				continue
 			}
 			tasks = append(tasks, task{name, workerRevision(d.Writer, spec), instances, func(ctx context.Context) error {
-				w, err := spec.Build(h.Handlers)
+				w, err := spec.Build(worker.Runtime{Handlers: h.Handlers})
 				if err != nil {
 					return err
 				}

@@ -21,6 +21,19 @@ type Plan struct {
 	Declarations []Declaration `space:",omitempty"`
 	// Queues are durable subscriptions. Their names are the deployment's own.
 	Queues []space.SubscribeOp `space:",omitempty"`
+	// Files travel to the hosts, where programs run among them.
+	Files []File `space:",omitempty"`
+}
+
+// A File is one that travels with a plan.
+type File struct {
+	// Name is a relative path, with slashes.
+	Name       string
+	Executable bool `space:",omitempty"`
+	// Data is kept apart from the plan. Deploy sets Size and Digest from it.
+	Data   []byte `space:"-"`
+	Size   int
+	Digest string
 }
 
 // EntryType implements space.Typed. The entry's writer is the deployer.
@@ -47,6 +60,9 @@ type Service struct {
 	// Shared services run once for all the deployments that need them.
 	Shared bool         `space:",omitempty"`
 	Config space.Fields `space:",omitempty"`
+	// Takes names the types that the service takes from the space itself. Status
+	// counts them as its backlog, and knows that they do not pile up.
+	Takes []string `space:",omitempty"`
 }
 
 // StateEntries is the type under which services keep their state. Those whose

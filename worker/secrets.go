@@ -1,0 +1,132 @@
+package worker
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net/url"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tuplegrid/tuplegrid/space"
+)
+
+const (
+	hidden = "[secret]"
+	// minTelling is the length from which text in a result, or one line of a
+	// secret, is taken to be the secret and not a coincidence.
+	minTelling = 8
+)
+
+var secretPattern = regexp.MustCompile(`\$?\$\{secret:([\w.-]+)\}`)
+
+// HasSecret reports whether text refers to a secret.
+func HasSecret(text string) bool {
+	return slices.ContainsFunc(secretPattern.FindAllString(text, -1), func(match string) bool { return !strings.HasPrefix(match, "$$") })
+}
+
+// secrets are the values that one worker must not let out. Nil is none.
+type secrets struct {
+	values []string
+	// forms are the ways in which they may be printed, longest first.
+	forms    []string
+	replacer *strings.Replacer
+}
+
+// resolve returns the action with the values of its secrets filled in.
+func (a Action) resolve(rt Runtime) (_ Action, _ *secrets, err error) {
+	lookUp, found := rt.Secret, new(secrets)
+	if lookUp == nil {
+		lookUp = os.LookupEnv
+	}
+	expand := func(text string) string {
+		return secretPattern.ReplaceAllStringFunc(text, func(match string) string {
+			if strings.HasPrefix(match, "$$") {
+				return match[1:]
+			}
+			name := match[len("${secret:") : len(match)-1]
+			value, ok := lookUp(name)
+			if strings.HasPrefix(strings.ToUpper(name), "SPACE_") || strings.Contains(value, "space://") {
+				err = fmt.Errorf("the secret %s is refused: workers get no SPACE_ variable, and no URL of a space", name)
+			} else if !ok {
+				err = fmt.Errorf("the secret %s is not set: start the host with that environment variable", name)
+			}
+			found.add(value)
+			return value
+		})
+	}
+	for _, command := range []*[]string{&a.Exec, &a.Pipe, &a.Run} {
+		*command = slices.Clone(*command)
+		for i, word := range *command {
+			(*command)[i] = expand(word)
+		}
+	}
+	a.Env, a.Headers = maps.Clone(a.Env), maps.Clone(a.Headers)
+	for _, values := range []map[string]string{a.Env, a.Headers} {
+		for name, value := range values {
+			values[name] = expand(value)
+		}
+	}
+	a.HTTP = expand(a.HTTP)
+	return a, found, err
+}
+
+func (s *secrets) add(value string) {
+	if value = strings.TrimSpace(value); value == "" {
+		return
+	}
+	unquoted := func(quoted string) string { return quoted[1 : len(quoted)-1] }
+	s.values = append(s.values, value)
+	s.forms = append(s.forms, value, unquoted(strconv.Quote(value)), unquoted(space.String(value).String()), url.QueryEscape(value), url.PathEscape(value))
+	for line := range strings.Lines(value) { // logs are hidden a line at a time
+		if line = strings.TrimSpace(line); len(line) >= minTelling {
+			s.forms = append(s.forms, line)
+		}
+	}
+	if u, err := url.Parse(value); err == nil && u.Host != "" { // a server may echo a part
+		password, _ := u.User.Password()
+		s.forms = append(s.forms, slices.DeleteFunc([]string{u.RequestURI(), u.Path, u.RawQuery, password}, func(part string) bool { return len(part) < minTelling })...)
+	}
+	slices.SortFunc(s.forms, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
+	s.forms = slices.Compact(s.forms)
+	var pairs []string
+	for _, form := range s.forms {
+		pairs = append(pairs, form, hidden)
+	}
+	s.replacer = strings.NewReplacer(pairs...)
+}
+
+func (s *secrets) hide(text string) string {
+	if s == nil || s.replacer == nil {
+		return text
+	}
+	return s.replacer.Replace(text)
+}
+
+// excerpt returns up to limit bytes of text, with no secret or start of one.
+func (s *secrets) excerpt(text []byte, limit int) string {
+	shown, end := s.hide(string(text[:min(len(text), limit)])), ""
+	if len(text) > limit {
+		keep := len(shown)
+		for _, form := range s.forms {
+			for n := min(len(form), len(shown)); n > 0; n-- {
+				if strings.HasSuffix(shown, form[:n]) {
+					keep = min(keep, len(shown)-n)
+					break
+				}
+			}
+		}
+		shown, end = shown[:keep], "…"
+	}
+	return strings.ToValidUTF8(strings.TrimRight(shown, " \t\r\n"), "\uFFFD") + end
+}
+
+// leaked reports whether a result holds a secret that its input did not.
+func (s *secrets) leaked(result, input space.Fields) bool {
+	return slices.ContainsFunc(s.values, func(value string) bool {
+		return len(value) >= minTelling && strings.Contains(result.Encoded(), value) && !strings.Contains(input.Encoded(), value)
+	})
+}
