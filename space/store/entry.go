@@ -107,6 +107,10 @@ func (s *Store) ripen(r *record) {
 	switch {
 	case r.expires != 0 && r.expires <= s.now.Clock:
 		s.remove(r, space.Expired)
+	case r.status == space.Uncommitted: // its own transaction may now see it
+		next := r.clone()
+		next.edit().readyAt = 0
+		s.replace(r, next)
 	case r.status == space.Delayed:
 		next := r.with(space.Ready, nil)
 		s.replace(r, next)

@@ -89,7 +89,7 @@ func (s *Store) accepts(t *space.Template, r *record) bool {
 // matches reports whether the query, by way of t, may return r.
 func (s *Store) matches(q *query, t *space.Template, r *record) bool {
 	visible := r.is(q.status) ||
-		r.is(space.Uncommitted) && r.hold == q.txn && q.status&space.Ready != 0 && r.readyAt <= s.now.Clock
+		r.is(space.Uncommitted) && r.hold == q.txn && q.status&space.Ready != 0 && r.readyAt == 0
 	if !visible || r.position() <= q.after || q.exclusive && (r.lockedAgainst(q.txn) || r.keyIsHeld()) {
 		return false
 	} else if !s.accepts(t, r) {

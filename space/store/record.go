@@ -60,7 +60,7 @@ func (r *record) size() int64 {
 // duePosting files r under when time alone next changes it, if ever.
 func duePosting(r *record) posting {
 	switch {
-	case r.is(space.Delayed|space.BackingOff) && (r.expires == 0 || r.readyAt < r.expires):
+	case r.is(space.Delayed|space.BackingOff|space.Uncommitted) && r.readyAt != 0 && (r.expires == 0 || r.readyAt < r.expires):
 		return posting{uint64(r.readyAt), uint64(r.id)}
 	case r != nil && r.expires != 0:
 		return posting{uint64(r.expires), uint64(r.id)}
