@@ -1,14 +1,13 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"fmt"
-	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
-	"slices"
 
-	"github.com/tuplegrid/tuplegrid/cluster/api"
 	"github.com/tuplegrid/tuplegrid/cmd/internal/bench"
 	"github.com/tuplegrid/tuplegrid/space/client"
 )
@@ -43,17 +42,14 @@ func startSpace(nodes int) func(context.Context, *run) (any, error) {
 			return nil, err
 		}
 		r.onShutdown(c.Close)
-		return bench.NewSpace(c), await(ctx, func(ctx context.Context) error { return allVote(ctx, c.URL(), nodes) })
+		return bench.NewSpace(c), await(ctx, func(ctx context.Context) error { return allVote(ctx, r.binary, url, nodes) })
 	}
 }
 
-func allVote(ctx context.Context, url client.URL, nodes int) error {
-	var members []api.Member
-	if err := api.Call(ctx, url, http.MethodGet, "/v1/cluster", nil, &members); err != nil {
-		return err
+func allVote(ctx context.Context, binary string, url []byte, nodes int) error {
+	status, err := exec.CommandContext(ctx, binary, "cluster", "status", "--url", string(url)).Output()
+	if voters := bytes.Count(status, []byte(`"role":"follower"`)) + 1; err == nil && voters < nodes {
+		err = fmt.Errorf("%d of %d nodes vote", voters, nodes)
 	}
-	if voters := len(slices.DeleteFunc(members, func(m api.Member) bool { return m.Role == api.Learner })); voters < nodes {
-		return fmt.Errorf("%d of %d nodes vote", voters, nodes)
-	}
-	return nil
+	return err
 }
