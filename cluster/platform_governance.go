@@ -1,8 +1,13 @@
 package cluster
 
-import "github.com/tuplegrid/tuplegrid/governance/registry"
+import (
+	"github.com/tuplegrid/tuplegrid/governance/collection"
+	"github.com/tuplegrid/tuplegrid/governance/policy"
+	"github.com/tuplegrid/tuplegrid/governance/registry"
+)
 
 func (p *platform) addGovernance() {
-	p.loader.Sections = append(p.loader.Sections, registry.Section())
+	p.loader.Sections = append(p.loader.Sections, registry.Section(), collection.Section(), policy.Section())
 	p.services[registry.Kind] = registry.Run
+	p.services[collection.Kind] = collection.Run
 }

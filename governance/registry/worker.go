@@ -4,9 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"math"
-	"strings"
+	"slices"
+	"sync"
 	"time"
+
+	"github.com/dustin/go-humanize"
 
 	"github.com/tuplegrid/tuplegrid/space"
 	"github.com/tuplegrid/tuplegrid/worker"
@@ -16,105 +20,210 @@ import (
 // Kind is the kind of service that Run runs.
 const Kind = "registry"
 
+const (
+	// keepRefusals is how long a refusal stays in the history. One for an
+	// artifact that does not exist stays for keepStrays.
+	keepRefusals = 90 * 24 * time.Hour
+	keepStrays   = time.Hour
+	// Status warns of a history that is over this many bytes, or a tenth of the
+	// quota.
+	largeHistory   = 64 << 20
+	surveyInterval = 10 * time.Second
+)
+
 // Run is the grid.ServiceFunc of the registry worker.
 func Run(ctx context.Context, env grid.ServiceEnv) error {
 	s := space.OnPlatform(env.Space)
+	ctx, stop := context.WithCancel(ctx)
+	var surveying sync.WaitGroup
+	defer surveying.Wait()
+	defer stop()
+	surveying.Go(func() { survey(ctx, s, env.Describe) })
 	w := worker.Worker{
 		Name: env.Owner, Log: env.Log,
-		Take: []space.Template{space.Match(space.TypeOf[LifecycleChange]()), space.Match(space.TypeOf[ArtifactChange]())},
+		Take: []space.Template{space.Match(space.TypeOf[LifecycleChange]()), space.Match(space.TypeOf[ArtifactChange]()), space.Match(space.TypeOf[timer]())},
 		// One at a time keeps the changes in order, across a failover too.
 		Options: worker.Options{Batch: 1, Limit: 1, Lease: time.Second, Attempts: math.MaxInt32, Grace: time.Millisecond},
 		Work: func(ctx context.Context, job *worker.Job, ops []space.Op) ([]space.Op, error) {
-			more, err := settle(ctx, s, job)
-			return append(append(ops, space.CompleteOp{Claim: job.Claim()}), more...), err
+			o := &outcome{ops: append(ops, space.CompleteOp{Claim: job.Claim()})}
+			settle := o.settle
+			if job.Type == space.TypeOf[timer]() {
+				settle = o.ring
+			}
+			err := settle(ctx, s, job)
+			return o.ops, cmp.Or(err, o.err)
 		},
 	}
 	return w.Run(ctx, s)
 }
 
-// A change is either kind of request.
-type change struct {
-	Operation                              Operation
-	Artifact, Lifecycle, Action, FromState string
-	Since                                  int64
-	Fields                                 space.Fields
-}
-
-// settle returns what is to be committed with a request.
-func settle(ctx context.Context, s space.Space, job *worker.Job) ([]space.Op, error) {
-	var c change
-	if err := job.Fields.Decode(&c); err != nil {
-		return nil, worker.Permanent(err)
-	} else if c.Artifact == "" || len(c.Artifact) > space.MaxNameSize {
-		return nil, worker.Permanent(errors.New("the change needs the field artifact, with a name"))
-	}
-	if job.Type != space.TypeOf[ArtifactChange]() {
-		c.Operation = OpTransition
-	} else if c.Operation == OpTransition {
-		c.Operation = "" // a transition needs the grant on LifecycleChange
-	}
-	stored, err := optional(space.Read[Artifact](ctx, s, space.WithUnique(c.Artifact)))
-	if err != nil {
-		return nil, err
-	}
-	lifecycle, err := optional(space.Read[Lifecycle](ctx, s, space.Eq("name", cmp.Or(stored.Value.Lifecycle, c.Lifecycle))))
-	if err != nil {
-		return nil, err
-	}
-	before := stored.Value
-	after, refusal := c.apply(before, &lifecycle.Value, job.Time)
-	event := Event{Artifact: c.Artifact, Time: job.Time, Operation: c.Operation, Action: c.Action, State: before.State, By: job.Writer, Request: int64(job.ID)}
-	if refusal != nil {
-		event.Refused, event.Code = refusal.Message, refusal.Code
-		record, err := space.NewWrite(event)
-		return []space.Op{record}, err
-	}
-	if event.State, event.Fields = after.State, c.Fields; c.Operation == OpTransition {
-		event.From = before.State
-	}
-	put, putErr := space.Put(after.Name, after)
-	record, recordErr := space.NewWrite(event)
-	activity, activityErr := space.NewWrite(Activity{c.Operation, after.Name, after.Lifecycle, after.State, after.Since, c.Action, job.Writer})
-	return []space.Op{put, record, activity}, cmp.Or(putErr, recordErr, activityErr)
-}
-
-func optional[T any](item space.Item[T], err error) (space.Item[T], error) {
-	if errors.Is(err, space.ErrNotFound) {
-		err = nil
-	}
-	return item, err
-}
-
-// apply returns an artifact as the change leaves it. An artifact or lifecycle
-// that does not exist is zero.
-func (c *change) apply(a Artifact, lifecycle *Lifecycle, now time.Time) (Artifact, *space.Error) {
-	switch {
-	case c.Operation == OpCreate && a.Name != "":
-		return a, space.ErrExists.Errorf("artifact %s already exists", a.Name)
-	case c.Operation == OpCreate && lifecycle.Name == "":
-		return a, space.ErrInvalid.Errorf("there is no lifecycle %.80q: deploy a descriptor that has it", c.Lifecycle)
-	case c.Operation == OpCreate:
-		return Artifact{c.Artifact, lifecycle.Name, lifecycle.Initial, now.UnixMilli(), c.Fields}, nil
-	case a.Name == "":
-		return a, errNoArtifact(c.Artifact)
-	case c.Operation == OpUpdate:
-		if a.Fields = a.Fields.Merge(c.Fields); a.Fields.Size() > space.MaxEntrySize/2 {
-			return a, space.ErrTooLarge.Errorf("the fields of %s would be over the limit of 512 KiB", a.Name)
+// survey keeps the size of the registry in status.
+func survey(ctx context.Context, s space.Space, describe func(grid.Detail)) {
+	ticker := time.NewTicker(surveyInterval)
+	defer ticker.Stop()
+	for ctx.Err() == nil {
+		if reply, err := space.Do(ctx, s, space.StatsOp{}); err == nil { // else the next one will do
+			describe(detailOf(reply.Last().Stats))
 		}
-		return a, nil
-	case c.Operation != OpTransition:
-		return a, space.ErrInvalid.Errorf("an ArtifactChange's operation is create or update")
-	case c.FromState != "" && c.FromState != a.State:
-		return a, space.ErrConflict.Errorf("%s is in %s, not %.80s", a.Name, a.State, c.FromState)
-	case c.Since != 0 && c.Since != a.Since:
-		return a, space.ErrConflict.Errorf("the change is for an earlier stay of %s in %s", a.Name, a.State)
-	}
-	var actions []string
-	for _, t := range lifecycle.State(a.State).Transitions {
-		if actions = append(actions, t.Action); strings.EqualFold(t.Action, c.Action) {
-			a.State, a.Since = t.To, max(now.UnixMilli(), a.Since+1)
-			return a, nil
+		select {
+		case <-ctx.Done():
+		case <-ticker.C:
 		}
 	}
-	return a, space.ErrConflict.Errorf("%s is in %s, which has no action %.80s; it has: %s", a.Name, a.State, c.Action, cmp.Or(strings.Join(actions, ", "), "none"))
+}
+
+func detailOf(stats *space.Stats) (detail grid.Detail) {
+	types := map[string]space.TypeStats{}
+	for _, t := range stats.Types {
+		types[t.Name] = t
+	}
+	history := types[space.TypeOf[Event]()]
+	detail.Figures = space.NewFields(space.F("artifacts", types[space.TypeOf[Artifact]()].Ready), space.F("events", history.Ready), space.F("historyBytes", history.Bytes))
+	if history.Bytes > largeHistory || stats.Quota > 0 && history.Bytes > stats.Quota/10 {
+		detail.Warning = fmt.Sprintf("the history holds %s; drop old events with `space registry prune`", humanize.IBytes(uint64(history.Bytes)))
+	}
+	return detail
+}
+
+// An outcome is what is to be committed with a request.
+type outcome struct {
+	ops []space.Op
+	err error
+}
+
+func (o *outcome) add(op space.WriteOp, err error) {
+	o.ops, o.err = append(o.ops, op), cmp.Or(o.err, err)
+}
+
+func (o *outcome) clear(t space.Template) {
+	o.ops = append(o.ops, space.ClearOp{Templates: []space.Template{t}, Status: space.AnyStatus})
+}
+
+func (o *outcome) settle(ctx context.Context, s space.Space, job *worker.Job) error {
+	typeName, err := requestType(ctx, s, job.Type)
+	if err != nil {
+		return err
+	}
+	r, err := readRequest(typeName, job.Fields)
+	if err != nil {
+		return worker.Permanent(err)
+	} else if job.Version != 1 {
+		// A worker's step keeps the writer's stamp on fields that it never wrote.
+		return worker.Permanent(errors.New("the change was altered after it was written: write a new one"))
+	}
+	d := &decision{request: r, now: job.Time, event: Event{
+		Artifact: r.Artifact, Time: job.Time, Operation: r.Operation, Action: r.Action, Item: r.Check, By: job.Writer, Rule: r.Rule, Request: int64(job.ID),
+	}}
+	if err := d.load(ctx, s); err != nil {
+		return err
+	}
+	exists, before := d.artifact.Name != "", d.artifact.Stays()
+	switch d.decide(); {
+	case d.event.Refused != "" && exists:
+		o.add(space.NewWrite(d.event, space.TTL(keepRefusals)))
+	case d.event.Refused != "":
+		o.add(space.NewWrite(d.event, space.TTL(keepStrays)))
+	case r.Operation == OpPrune:
+		o.clear(space.Match(space.TypeOf[Event](), space.Lt("time", r.Before), space.Ne("operation", OpPrune)))
+		o.add(space.NewWrite(d.event))
+	default:
+		o.record(d, before)
+	}
+	return nil
+}
+
+// requestType returns the kind of request that a type is, or extends.
+func requestType(ctx context.Context, s space.Space, name string) (string, error) {
+	for depth := 0; name != space.TypeOf[ArtifactChange]() && name != space.TypeOf[LifecycleChange](); depth++ {
+		declared, err := space.Read[space.Type](ctx, s, space.WithUnique(name))
+		if errors.Is(err, space.ErrUnavailable) {
+			return "", err
+		} else if name = declared.Value.Extends; name == "" || depth == space.MaxDepth {
+			return "", worker.Permanent(errors.New("the entry's type no longer extends LifecycleChange or ArtifactChange"))
+		}
+	}
+	return name, nil
+}
+
+// load reads what the decision depends on.
+func (d *decision) load(ctx context.Context, s space.Space) error {
+	reply, err := space.Do(ctx, s, readUnique[Artifact](d.Artifact), readUnique[space.Token](d.event.By))
+	if err != nil {
+		return err
+	}
+	d.token.Name = d.event.By // a token that was revoked has no roles
+	for i, target := range []any{&d.artifact, &d.token} {
+		for _, e := range reply.Results[i].Entries {
+			if err := e.Fields.Decode(target); err != nil {
+				return err
+			}
+		}
+	}
+	wanted := names(d.artifact.Stays(), func(s Stay) string { return s.Lifecycle })
+	if d.Lifecycle != "" {
+		wanted = append(wanted, d.Lifecycle)
+	}
+	if len(wanted) == 0 || d.Operation == OpUpdate {
+		return nil
+	}
+	if reply, err = space.Do(ctx, s, readUnique[Lifecycle](wanted...)); err != nil {
+		return err
+	}
+	found, err := space.Items[Lifecycle](reply.Last().Entries)
+	d.lifecycles = map[string]Lifecycle{}
+	for _, l := range found {
+		d.lifecycles[l.Value.Name] = l.Value
+	}
+	return err
+}
+
+func readUnique[T any](values ...string) space.ReadOp {
+	read := space.ReadOp{Search: space.Search{Max: len(values)}}
+	for _, value := range values {
+		read.Templates = append(read.Templates, space.Template{Type: space.TypeOf[T](), Unique: value})
+	}
+	return read
+}
+
+// record commits a change that was allowed. The artifact had the stays before.
+func (o *outcome) record(d *decision, before []Stay) {
+	after := d.artifact.Stays()
+	told := after
+	switch d.Operation {
+	case OpDelete:
+		after = nil
+	case OpDetach:
+		told = []Stay{{Lifecycle: d.Lifecycle}}
+	case OpCreate, OpUpdate:
+	default:
+		told = slices.DeleteFunc(slices.Clone(after), func(s Stay) bool { return s.Lifecycle != d.event.Lifecycle })
+	}
+	if d.Operation == OpDelete {
+		o.clear(space.Template{Type: space.TypeOf[Artifact](), Unique: d.Artifact})
+	} else {
+		o.add(space.Put(d.Artifact, d.artifact))
+	}
+	o.add(space.NewWrite(d.event))
+	if len(told) == 0 {
+		told = []Stay{{}}
+	}
+	for i := range told {
+		o.tell(&d.event, &told[i])
+	}
+	for _, stay := range before {
+		if !slices.ContainsFunc(after, stay.same) {
+			o.stopTimer(d.Artifact, &stay)
+		}
+	}
+	for _, stay := range after {
+		if lifecycle := d.lifecycles[stay.Lifecycle]; !slices.ContainsFunc(before, stay.same) {
+			o.setTimer(d.Artifact, &stay, lifecycle.State(stay.State), 0)
+		}
+	}
+}
+
+func (s *Stay) same(other Stay) bool { return s.Lifecycle == other.Lifecycle && s.Since == other.Since }
+
+func (o *outcome) tell(e *Event, stay *Stay) {
+	o.add(space.NewWrite(Activity{e.Operation, e.Artifact, stay.Lifecycle, stay.State, stay.Since, e.Action, e.Item, e.By}))
 }
