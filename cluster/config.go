@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"strconv"
 	"syscall"
 
+	"github.com/tuplegrid/tuplegrid/cluster/internal/system"
 	"github.com/tuplegrid/tuplegrid/space"
 	"github.com/tuplegrid/tuplegrid/worker"
 	"github.com/tuplegrid/tuplegrid/worker/grid"
@@ -33,6 +35,19 @@ type Config struct {
 	// Join is the admin URL of the cluster to join. Without it a new Dir starts
 	// a new cluster. It is ignored once Dir belongs to one.
 	Join string
+	// Peers are the addresses of the founding nodes, the same on each, in place
+	// of Join. They form a cluster once all are up. Later, a new Dir joins it.
+	// Advertise defaults to the one that is this machine's, and Listen to its port.
+	Peers []string
+	// Secret is what the nodes of one cluster share. Peers needs it; otherwise it
+	// is made, or fetched with Join.
+	Secret string
+	// SnapshotBytes is how far the log grows, past the size of the space, before
+	// a snapshot replaces it. It defaults to 64 MiB.
+	SnapshotBytes int64
+	// MaxConnections caps the connections of clients, HTTP included. It defaults
+	// to 10,000.
+	MaxConnections int
 	// Certificate is shown to clients whose URL has no ca, and to browsers.
 	Certificate *tls.Certificate
 	// Labels and Handlers are those of the node's own host; see grid.Host.
@@ -42,6 +57,18 @@ type Config struct {
 	Services map[string]grid.ServiceFunc
 	// Log defaults to discarding.
 	Log *slog.Logger
+}
+
+const minSnapshotBytes = 64 << 10
+
+// check refuses what is out of range, and fills in what follows from Peers.
+func (c *Config) check(ctx context.Context) error {
+	if c.SnapshotBytes != 0 && c.SnapshotBytes < minSnapshotBytes {
+		return space.ErrInvalid.Errorf("--snapshot-bytes must be at least 64 KiB")
+	} else if c.MaxConnections < 0 {
+		return space.ErrInvalid.Errorf("--max-connections must be positive")
+	}
+	return c.findSelf(ctx)
 }
 
 // listen opens the node's port, for TCP and for gossip's UDP, and fills in the
@@ -79,7 +106,7 @@ func listenBoth(address string) (net.Listener, net.PacketConn, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	packets, err := net.ListenPacket("udp", listener.Addr().String())
+	packets, err := system.ListenPacket(listener.Addr().String())
 	if err != nil {
 		return nil, nil, errors.Join(err, listener.Close())
 	}

@@ -1,15 +1,19 @@
 package cluster
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io/fs"
 	"os"
 	"path/filepath"
 
 	"github.com/gofrs/flock"
 
+	"github.com/tuplegrid/tuplegrid/cluster/internal/system"
+	"github.com/tuplegrid/tuplegrid/cluster/replica"
 	"github.com/tuplegrid/tuplegrid/space"
 )
 
@@ -17,7 +21,8 @@ import (
 const AdminURLFile = "admin.url"
 
 const (
-	// dirFormat is the version of a data directory's layout.
+	// dirFormat is the version of a data directory: of its layout, and of every
+	// file in it. It rises whenever one of their formats does.
 	dirFormat    = 1
 	identityFile = "node.json"
 	raftDir      = "raft"
@@ -41,12 +46,39 @@ type nodeIdentity struct {
 	// are set until it has joined an existing one.
 	Founding bool     `json:"founding,omitempty"`
 	Seeds    []string `json:"seeds,omitempty"`
+	// Restored is set until a node made from a backup has its admin token.
+	Restored        bool  `json:"restored,omitempty"`
+	AdminGeneration int64 `json:"adminGeneration,omitempty"`
+	// Checksum covers the rest.
+	Checksum uint32 `json:"checksum"`
 }
+
+func (id nodeIdentity) checksum() uint32 {
+	id.Checksum = 0
+	data, _ := json.Marshal(id) // strings, numbers and bools always encode
+	return crc32.ChecksumIEEE(data)
+}
+
+// withWayOut adds to an error about damage what can be done about it.
+func withWayOut(err error) error {
+	if !errors.Is(err, replica.ErrDamaged) {
+		return err
+	}
+	return fmt.Errorf("%w. Nothing has been deleted. If the cluster has other nodes, move the data directory aside and start this one with "+
+		"--join or --peers, to replace it; if not, use `space restore FILE --data NEW` with your latest backup", err)
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+func (d *dataDir) raftPath() string { return filepath.Join(d.path, raftDir) }
 
 func openDataDir(path string) (*dataDir, error) {
 	if path == "" {
 		return nil, space.ErrInvalid.Errorf("a node needs a data directory")
-	} else if err := os.MkdirAll(path, 0o700); err != nil {
+	} else if err := system.MakeDir(path); err != nil {
 		return nil, err
 	}
 	d := &dataDir{path: path, lock: flock.New(filepath.Join(path, "lock"))}
@@ -56,7 +88,7 @@ func openDataDir(path string) (*dataDir, error) {
 		return nil, space.ErrConflict.Errorf("the data directory %s is in use by another node; stop that one, or choose another with --data", path)
 	}
 	if err := d.readIdentity(); err != nil {
-		return nil, errors.Join(err, d.close())
+		return nil, errors.Join(withWayOut(err), d.close())
 	}
 	return d, nil
 }
@@ -64,48 +96,42 @@ func openDataDir(path string) (*dataDir, error) {
 func (d *dataDir) readIdentity() error {
 	file := filepath.Join(d.path, identityFile)
 	data, err := os.ReadFile(file)
-	_, logErr := os.Stat(filepath.Join(d.path, raftDir))
-	switch hasLog := logErr == nil; {
+	switch hasLog := exists(d.raftPath()); {
 	case errors.Is(err, fs.ErrNotExist) && !hasLog:
 		return nil
+	case errors.Is(err, fs.ErrNotExist):
+		return fmt.Errorf("%w in %s: it has a log, but no %s", replica.ErrDamaged, d.path, identityFile)
 	case err != nil:
-		return fmt.Errorf("the data directory has a log, but its identity cannot be read: %w", err)
-	case json.Unmarshal(data, &d.self) != nil || d.self.Format < 1:
-		return fmt.Errorf("%s is damaged", file)
+		return err
+	case json.Unmarshal(data, &d.self) != nil && d.self.Format <= dirFormat:
+		return fmt.Errorf("%w in %s: it cannot be parsed", replica.ErrDamaged, file)
 	case d.self.Format > dirFormat:
 		return fmt.Errorf("%s has format %d, and this build reads format %d: run a newer release", d.path, d.self.Format, dirFormat)
+	case d.self.Checksum != d.self.checksum():
+		return fmt.Errorf("%w in %s: it fails its checksum", replica.ErrDamaged, file)
 	case !hasLog && !d.self.Founding && d.self.Seeds == nil:
-		return fmt.Errorf("%s has lost its log; start with an empty directory and --join, to replace the node", d.path)
+		return fmt.Errorf("%w in %s: its log is missing", replica.ErrDamaged, d.path)
 	default:
 		return nil
 	}
 }
 
 func (d *dataDir) saveIdentity() error {
+	d.self.Checksum = d.self.checksum()
 	data, err := json.MarshalIndent(d.self, "", "  ")
 	if err != nil {
 		return err
 	}
-	return d.write(identityFile, append(data, '\n'))
+	return d.ensure(identityFile, append(data, '\n'))
 }
 
-// write replaces a file, which only its owner can read, durably and at once.
-func (d *dataDir) write(name string, data []byte) error {
-	draft, err := os.OpenFile(filepath.Join(d.path, name+".new"), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
+// ensure gives a file these contents. If it has them, that needs no room on disk.
+func (d *dataDir) ensure(name string, data []byte) error {
+	path := filepath.Join(d.path, name)
+	if present, err := os.ReadFile(path); err == nil && bytes.Equal(present, data) {
+		return nil
 	}
-	_, err = draft.Write(data)
-	if err = errors.Join(err, draft.Sync(), draft.Close()); err != nil {
-		return err
-	} else if err := os.Rename(draft.Name(), filepath.Join(d.path, name)); err != nil {
-		return err
-	}
-	dir, err := os.Open(d.path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
+	return system.WriteFile(path, data)
 }
 
 func (d *dataDir) close() error { return d.lock.Close() }

@@ -3,6 +3,9 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"log/slog"
 	"runtime/debug"
 	"slices"
 	"time"
@@ -34,36 +37,41 @@ type nodeRecord struct{ ID, Name, Version string }
 
 func (nodeRecord) EntryType() string { return "space.Node" }
 
-// maintain announces the node, catches up, and then keeps admin.url current.
+// maintain has the node join and catch up, and then keeps admin.url current.
 func (n *Node) maintain(ctx context.Context) {
-	for n.catchUp(ctx) != nil {
+	n.awaitMembership(ctx)
+	for n.catchUp(ctx) != nil || n.refreshAdmin(ctx) != nil {
 		if !sleep(ctx, upkeepInterval) {
 			return
 		}
 	}
-	if n.dir.self.Seeds != nil {
-		n.dir.self.Seeds = nil
-		n.report("cannot record that the node has joined", n.dir.saveIdentity())
-	}
+	n.dir.self.Seeds, n.dir.self.Restored = nil, false
+	n.report("cannot record that the node has joined", n.dir.saveIdentity())
 	n.gossip.Update(func(p *gossip.Peer) { p.Joining, p.CaughtUp = false, true })
 	written := n.URL()
-	n.report("cannot write "+AdminURLFile, n.writeAdminURL())
+	n.report("cannot write "+AdminURLFile, n.saveAdminURL())
 	close(n.caughtUp)
 	for sleep(ctx, upkeepInterval) {
+		n.report("cannot replace the admin token", n.refreshAdmin(ctx))
 		if url := n.URL(); url != written {
-			written = url
-			n.report("cannot write "+AdminURLFile, n.writeAdminURL())
+			err := n.saveAdminURL()
+			if n.report("cannot write "+AdminURLFile, err); err == nil {
+				written = url
+			}
 		}
 	}
 }
 
 // catchUp writes through the leader, and waits for the write to arrive here.
 func (n *Node) catchUp(ctx context.Context) error {
-	put, err := space.Put(n.dir.self.ID, nodeRecord{n.dir.self.ID, n.config.Name, Version()})
+	put, err := space.Put(n.id, nodeRecord{n.id, n.config.Name, Version()})
 	if err != nil {
 		return err
 	}
 	reply, err := space.Do(ctx, space.OnPlatform(n.system), put)
+	if errors.Is(err, space.ErrFull) {
+		reply, err = space.Do(ctx, n.system, space.TickOp{})
+	}
 	if err != nil {
 		return err
 	}
@@ -79,44 +87,90 @@ func sleep(ctx context.Context, d time.Duration) bool {
 	}
 }
 
-func (n *Node) report(what string, err error) {
-	if err != nil && !n.closing.Load() {
-		n.config.Log.Warn(what, "error", err)
-	}
+func (n *Node) warn(message string, attributes ...any) {
+	n.warnings.Log(slog.LevelWarn, message, attributes...)
 }
 
-func (n *Node) writeAdminURL() error { return n.dir.write(AdminURLFile, []byte(n.URL()+"\n")) }
+func (n *Node) report(what string, err error) {
+	if err != nil && !n.closing.Load() {
+		n.warn(what, "error", err)
+	}
+}
 
 // addresses returns this node's address, then the other members'.
 func (n *Node) addresses() []string {
 	addresses := []string{n.config.Advertise}
 	for _, m := range n.replica.Members() {
-		if !slices.Contains(addresses, m.Address) && m.ID != n.dir.self.ID {
+		if !slices.Contains(addresses, m.Address) && m.ID != n.id {
 			addresses = append(addresses, m.Address)
 		}
 	}
 	return addresses
 }
 
-// admitPeers has the leader act on gossip: a joining node becomes a learner,
-// and a voter once it has caught up, and a member may change its address.
-func (n *Node) admitPeers(term *replica.Term) {
+// locate returns where gossip has last seen a member, or else the given address.
+func (n *Node) locate(id, address string) string {
+	select {
+	case <-n.wired:
+		return cmp.Or(n.gossip.Peer(id).Address, address)
+	default:
+		return address
+	}
+}
+
+// admitPeers has the leader act on gossip, until it fails: a joining node becomes
+// a learner, and a voter once it has caught up, and a member may change its address.
+func (n *Node) admitPeers(term *replica.Term, s space.Space) error {
 	for {
+		var err error
 		for _, peer := range n.gossip.Alive() {
-			members := n.replica.Members()
-			wanted := replica.Member{ID: peer.ID, Address: peer.Address}
-			i := slices.IndexFunc(members, func(m replica.Member) bool { return m.ID == peer.ID })
-			if wanted.Voter = i >= 0 && (members[i].Voter || peer.CaughtUp); i < 0 && peer.Joining || i >= 0 && members[i] != wanted {
-				n.report("cannot admit "+peer.Address, n.replica.SetMember(term, wanted))
-			}
+			err = errors.Join(err, n.admitPeer(term, s, peer))
+		}
+		if err != nil {
+			return err
 		}
 		select {
 		case <-term.Context().Done():
-			return
+			return nil
 		case <-n.gossip.Changed():
 		case <-time.After(4 * upkeepInterval):
 		}
 	}
+}
+
+func (n *Node) admitPeer(term *replica.Term, s space.Space, peer gossip.Peer) error {
+	ctx, current := term.Context(), n.replica.Member(peer.ID)
+	isMember := current.ID != ""
+	wanted := replica.Member{ID: peer.ID, Address: peer.Address, Voter: isMember && (current.Voter || peer.CaughtUp)}
+	// Gossip may be stale, so the node is asked before anything changes.
+	if wanted == current || !isMember && !peer.Joining || !n.replica.Answers(ctx, wanted) || isRemoved(ctx, s, peer.ID) {
+		return nil
+	}
+	for _, other := range n.replica.Members() {
+		if other.Address != peer.Address || other.ID == peer.ID {
+			continue
+		}
+		elsewhere := replica.Member{ID: other.ID, Address: n.locate(other.ID, other.Address)}
+		if isMember || n.replica.Answers(ctx, elsewhere) {
+			return nil // until the other's own new address has been recorded
+		}
+		// A new node at a member's address is that member, wiped.
+		if err := n.expel(term, s, other.ID, actOp(space.System, "replace node", other.Address)); err != nil {
+			return err
+		}
+	}
+	if err := n.replica.SetMember(term, wanted); err != nil {
+		return fmt.Errorf("admitting %s: %w", peer.Address, err)
+	}
+	action := "move node"
+	if !isMember {
+		action = "add learner"
+	} else if wanted.Voter != current.Voter {
+		action = "promote to voter"
+	}
+	n.config.Log.Info("changed the members", "change", action, "address", peer.Address)
+	_, err := space.Do(ctx, space.OnPlatform(s), actOp(space.System, action, peer.Address))
+	return err
 }
 
 // Members describes the cluster, as this node sees it.
@@ -130,12 +184,16 @@ func (n *Node) Members(ctx context.Context) ([]api.Member, error) {
 		byID[r.Value.ID] = r.Value
 	}
 	var members []api.Member
-	alive, leader := n.gossip.Alive(), n.replica.Leader()
+	leader := n.replica.Leader()
 	for _, m := range n.replica.Members() {
+		if m.ID == n.id {
+			m.Address = n.config.Advertise
+		}
 		member := api.Member{
 			Name: cmp.Or(byID[m.ID].Name, m.Address), Address: m.Address, Role: api.Follower, Version: byID[m.ID].Version, ID: m.ID,
-			Alive: slices.ContainsFunc(alive, func(p gossip.Peer) bool { return p.ID == m.ID }),
+			Alive: n.gossip.Peer(m.ID).ID != "",
 		}
+		member.Lag, _ = n.replica.Lag(m.ID)
 		if m.ID == leader.ID {
 			member.Role, member.Alive = api.Leader, true
 		} else if !m.Voter {

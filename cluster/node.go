@@ -6,22 +6,20 @@ package cluster
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"log/slog"
 	"maps"
 	"net"
-	"net/http"
-	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
+	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/pbnjay/memory"
 
 	"github.com/tuplegrid/tuplegrid/cluster/auth"
 	"github.com/tuplegrid/tuplegrid/cluster/gossip"
+	"github.com/tuplegrid/tuplegrid/cluster/internal/quiet"
 	"github.com/tuplegrid/tuplegrid/cluster/replica"
 	"github.com/tuplegrid/tuplegrid/cluster/server"
 	"github.com/tuplegrid/tuplegrid/space"
@@ -29,24 +27,24 @@ import (
 	"github.com/tuplegrid/tuplegrid/worker/grid"
 )
 
-// AdminName is the name of the token that a new cluster starts with.
-const AdminName = "admin"
-
 // A Node is a running member of a cluster. It is a space.Space, used as the
 // admin token.
 type Node struct {
 	config   Config
+	warnings *quiet.Log
 	dir      *dataDir
+	id       string
 	identity *auth.Identity
 	seeds    []string
 	port     *server.Port
 	replica  *replica.Replica
 	gossip   *gossip.Group
 	system   *client.Client
-	admin    func() *client.Client
 	wired    chan struct{} // closed when all of the above are set
 	caughtUp chan struct{}
 	closing  atomic.Bool
+	// generation is that of the admin token.
+	generation atomic.Int64
 
 	// closers undo the steps of starting, and run in reverse.
 	closers []func() error
@@ -57,7 +55,7 @@ type Node struct {
 // context limits only the start.
 func Start(ctx context.Context, config Config) (*Node, error) {
 	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
-	n := &Node{config: config, wired: make(chan struct{}), caughtUp: make(chan struct{})}
+	n := &Node{config: config, warnings: quiet.New(config.Log), wired: make(chan struct{}), caughtUp: make(chan struct{})}
 	n.close = sync.OnceValue(func() (err error) {
 		n.closing.Store(true)
 		for _, closer := range slices.Backward(n.closers) {
@@ -67,7 +65,7 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	})
 	if err := n.start(ctx); err != nil {
 		_ = n.close() // the first error is the one that explains
-		return nil, err
+		return nil, withWayOut(err)
 	}
 	return n, nil
 }
@@ -87,7 +85,9 @@ func (n *Node) spawn(f func(context.Context)) {
 }
 
 func (n *Node) start(ctx context.Context) (err error) {
-	if n.dir, err = openDataDir(n.config.Dir); err != nil {
+	if err := n.config.check(ctx); err != nil {
+		return err
+	} else if n.dir, err = openDataDir(n.config.Dir); err != nil {
 		return err
 	}
 	n.onClose(n.dir.close)
@@ -99,8 +99,10 @@ func (n *Node) start(ctx context.Context) (err error) {
 		return errors.Join(err, listener.Close(), packets.Close())
 	}
 	host, _, _ := net.SplitHostPort(n.config.Advertise) // listen has checked it
-	certificates := n.identity.Certificates(host)
-	n.port = server.NewPort(listener, n.config.Advertise, certificates.Server(n.config.Certificate), certificates.Peer())
+	certificates := n.identity.Certificates(n.id, host)
+	n.port = server.NewPort(listener, server.PortConfig{
+		Advertised: n.config.Advertise, Server: certificates.Server(n.config.Certificate), Peer: certificates.Peer, MaxConnections: n.config.MaxConnections,
+	})
 	n.onClose(n.port.Close)
 	if err := n.startReplica(); err != nil {
 		return errors.Join(err, packets.Close())
@@ -109,63 +111,50 @@ func (n *Node) start(ctx context.Context) (err error) {
 	}
 	n.serve()
 	close(n.wired)
-	n.spawn(n.maintain)
-	n.spawn(n.host)
-	return n.writeAdminURL()
-}
-
-// identify gives a new directory its identity, and loads the cluster's.
-func (n *Node) identify(ctx context.Context) (err error) {
-	self := &n.dir.self
-	if self.ID == "" {
-		*self = nodeIdentity{Format: dirFormat, ID: rand.Text(), Secret: auth.NewSecret(), Founding: true}
-		if n.config.Join != "" {
-			admission, err := requestAdmission(ctx, n.config.Join, n.config.Advertise)
-			if err != nil {
-				return err
-			}
-			self.Secret, self.Seeds, self.Founding = admission.Secret, admission.Members, false
-		}
-		if err := n.dir.saveIdentity(); err != nil {
-			return err
-		}
+	if !n.dir.self.Restored {
+		n.report("cannot write "+AdminURLFile, n.saveAdminURL())
 	}
-	n.seeds = self.Seeds
-	n.identity, err = auth.NewIdentity(self.Secret)
-	return err
+	n.onClose(n.handOver)
+	n.spawn(n.maintain)
+	n.spawn(n.stopIfRemoved)
+	n.spawn(n.host)
+	return nil
 }
 
 func (n *Node) startReplica() (err error) {
-	self := &n.dir.self
 	config := replica.Config{
-		Dir: filepath.Join(n.dir.path, raftDir), ID: self.ID, Network: n.port.Channel(server.Raft), Lead: n.lead, Log: n.config.Log,
+		Dir: n.dir.raftPath(), ID: n.id, Network: n.port.Channel(server.Raft), Locate: n.locate,
+		SnapshotBytes: n.config.SnapshotBytes, Lead: n.lead, Log: n.config.Log,
 	}
 	if config.Genesis, err = n.genesis(); err != nil {
 		return err
-	} else if self.Founding {
-		config.Founders = []replica.Member{{ID: self.ID, Address: n.config.Advertise, Voter: true}}
-	}
-	if n.replica, err = replica.Open(config); err != nil {
+	} else if n.replica, err = replica.Open(config); err != nil {
 		return err
 	}
-	if n.onClose(n.replica.Close); !self.Founding {
+	if n.onClose(n.replica.Close); !n.dir.self.Founding {
 		return nil
+	} else if err := n.replica.Found(replica.Member{ID: n.id, Address: n.config.Advertise, Voter: true}); err != nil {
+		return err
 	}
-	self.Founding = false
+	n.dir.self.Founding = false
 	return n.dir.saveIdentity()
 }
 
 // genesis returns a new space's first command. The quota leaves room for the
 // garbage collector, a snapshot in progress and the log's cache.
 func (n *Node) genesis() (space.Command, error) {
-	admin, adminErr := space.Put(AdminName, space.Token{Name: AdminName, Grants: space.Grants{Admin: true}, Digest: space.Digest(n.identity.AdminToken())})
-	quota, quotaErr := space.Put(space.QuotaSetting, space.Setting{Name: space.QuotaSetting, Value: int64(memory.TotalMemory() / 4)})
-	return space.Command{Ops: []space.Op{admin, quota}, Platform: true}, cmp.Or(adminErr, quotaErr)
+	available := memory.TotalMemory()
+	if limit, err := memlimit.FromCgroup(); err == nil {
+		available = min(available, limit)
+	}
+	admin, adminErr := n.putAdmin(0)
+	quota, quotaErr := space.Put(space.QuotaSetting, space.Setting{Name: space.QuotaSetting, Value: int64(available / 4)})
+	return space.Command{Ops: []space.Op{admin, quota, auditSubscription()}, Platform: true}, cmp.Or(adminErr, quotaErr)
 }
 
 func (n *Node) startGossip(packets net.PacketConn) (err error) {
 	n.gossip, err = gossip.Start(gossip.Config{
-		Self:    gossip.Peer{ID: n.dir.self.ID, Address: n.config.Advertise, Joining: n.seeds != nil},
+		Self:    gossip.Peer{ID: n.id, Address: n.config.Advertise, Blank: len(n.replica.Members()) == 0, Joining: n.dir.self.Seeds != nil},
 		Cluster: n.identity.ClusterID(), Key: n.identity.GossipKey(), Packets: packets, Streams: n.port.Channel(server.Gossip),
 		Seeds: func() []string { return slices.Concat(n.seeds, n.addresses()[1:]) }, Log: n.config.Log,
 	})
@@ -175,41 +164,14 @@ func (n *Node) startGossip(packets net.PacketConn) (err error) {
 	return err
 }
 
-// serve starts to answer clients and HTTP, and connects the node's own clients.
-func (n *Node) serve() {
-	clients := server.Clients{Replica: n.replica, Identity: n.identity}
-	n.spawn(func(ctx context.Context) { clients.Serve(ctx, n.port.Channel(server.Client)) })
-
-	n.system = n.connect(n.identity.NodeToken())
-	var admin atomic.Pointer[client.Client]
-	n.admin = sync.OnceValue(func() *client.Client {
-		admin.Store(n.connect(n.identity.AdminToken()))
-		return admin.Load()
-	})
-	n.onClose(func() error {
-		if n.system.Close(); admin.Load() != nil {
-			admin.Load().Close()
+// handOver spares the clients an election's wait.
+func (n *Node) handOver() error {
+	if ctx := n.replica.Context(); ctx.Err() == nil {
+		if err := n.replica.HandOver(ctx); err != nil {
+			n.warn("cannot hand over leadership, so the others will elect a leader", "error", err)
 		}
-		return nil
-	})
-
-	web := &http.Server{Handler: n.handler(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
-	n.spawn(func(ctx context.Context) {
-		context.AfterFunc(ctx, func() { _ = web.Close() })
-		_ = web.Serve(n.port.Channel(server.HTTP)) // it returns only when closed
-	})
-}
-
-// connect returns a client that reaches this node without leaving the process,
-// and the leader from there.
-func (n *Node) connect(token string) *client.Client {
-	url := client.URL{Token: token, Addresses: []string{n.config.Advertise}, CA: n.identity.Fingerprint()}
-	return client.New(client.Config{URL: url, Connect: func(ctx context.Context, address string) (net.Conn, error) {
-		if address == n.config.Advertise {
-			return n.port.Local(), nil
-		}
-		return url.Connect(ctx, address)
-	}})
+	}
+	return nil
 }
 
 // host runs the workers that are placed on this node.
@@ -228,14 +190,24 @@ func (n *Node) lead(term *replica.Term) {
 	case <-ctx.Done():
 		return
 	}
+	// A session of its own, so that nothing is sent again in a later term.
+	s := n.connect()
+	defer s.Close()
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
-	tasks.Go(func() { n.admitPeers(term) })
+	for what, duty := range map[string]func() error{
+		"cannot admit a node":          func() error { return n.admitPeers(term, s) },
+		"cannot remove a node":         func() error { return n.carryOutRemovals(term, s) },
+		"cannot keep the audit record": func() error { return keepAudit(ctx, s) },
+	} {
+		tasks.Go(func() {
+			for err := duty(); sleep(ctx, upkeepInterval); err = duty() {
+				n.report(what, err)
+			}
+		})
+	}
 	coordinator := grid.Coordinator{Name: n.config.Name, Services: newPlatform().services, Log: n.config.Log}
 	maps.Copy(coordinator.Services, n.config.Services)
-	// A session of its own, so that nothing is sent again in a later term.
-	s := n.connect(n.identity.NodeToken())
-	defer s.Close()
 	if err := coordinator.Run(ctx, s); err != nil {
 		n.config.Log.Error("cannot run the built-in workers", "error", err)
 	}
@@ -246,7 +218,8 @@ func (n *Node) Do(ctx context.Context, cmd space.Command) (space.Reply, error) {
 	if n.closing.Load() {
 		return space.Reply{}, space.ErrUnavailable.Errorf("the node is closed")
 	}
-	return n.admin().Do(ctx, cmd)
+	cmd.As = cmp.Or(cmd.As, AdminName)
+	return n.system.Do(ctx, cmd)
 }
 
 // Ready waits until the node has found a leader and caught up with it.
@@ -261,15 +234,6 @@ func (n *Node) Ready(ctx context.Context) error {
 	}
 }
 
-// URL returns the admin URL, which is a secret.
-func (n *Node) URL() string {
-	url := client.URL{Token: n.identity.AdminToken(), Addresses: n.addresses()}
-	if slices.ContainsFunc(url.Addresses, func(a string) bool { return !client.IsLoopback(a) }) {
-		url.CA = n.identity.Fingerprint()
-	}
-	return url.String()
-}
-
 // Address returns the node's advertised HOST:PORT.
 func (n *Node) Address() string { return n.config.Advertise }
 
@@ -279,10 +243,10 @@ func (n *Node) Done() <-chan struct{} { return n.replica.Context().Done() }
 // Err says why the node cannot go on. It is nil if it can, or was closed.
 func (n *Node) Err() error {
 	if err := context.Cause(n.replica.Context()); !errors.Is(err, context.Canceled) {
-		return err
+		return withWayOut(err)
 	}
 	return nil
 }
 
-// Close drains the node's workers and stops it. Its data stays.
+// Close drains the node's workers, hands over leadership and stops. Its data stays.
 func (n *Node) Close() error { return n.close() }

@@ -19,10 +19,23 @@ func Call(ctx context.Context, url client.URL, method, path string, in, out any)
 	if err != nil {
 		return err
 	}
+	response, err := send(ctx, url, method, path, payload)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode == http.StatusNoContent {
+		return nil
+	}
+	return json.NewDecoder(response.Body).Decode(out)
+}
+
+// send makes a request, and returns the response unless that is a refusal.
+func send(ctx context.Context, url client.URL, method, path string, payload []byte) (*http.Response, error) {
 	// The scheme is http because Connect has already secured the connection.
 	request, err := http.NewRequestWithContext(ctx, method, "http://"+url.Addresses[0]+path, bytes.NewReader(payload))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	request.Header.Set("Authorization", "Bearer "+url.Token)
 	request.Header.Set("Content-Type", "application/json")
@@ -31,15 +44,12 @@ func Call(ctx context.Context, url client.URL, method, path string, in, out any)
 	}}
 	response, err := transport.RoundTrip(request)
 	if err != nil {
-		return space.ErrUnavailable.Errorf("cannot reach %s: %v", url.Addresses[0], err)
+		return nil, space.ErrUnavailable.Errorf("cannot reach %s: %v", url.Addresses[0], err)
+	} else if response.StatusCode < http.StatusBadRequest {
+		return response, nil
 	}
 	defer response.Body.Close()
-	if response.StatusCode == http.StatusNoContent {
-		return nil
-	} else if response.StatusCode < http.StatusBadRequest {
-		return json.NewDecoder(response.Body).Decode(out)
-	}
 	refusal := problem{Detail: response.Status, Code: codeOfStatus(response.StatusCode)}
 	_ = json.NewDecoder(response.Body).Decode(&refusal) // the status will do
-	return refusal.Code.Errorf("%s", refusal.Detail)
+	return nil, refusal.Code.Errorf("%s", refusal.Detail)
 }

@@ -14,10 +14,12 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/base32"
+	"errors"
 	"fmt"
 	"math/big"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/tuplegrid/tuplegrid/space/client"
 )
@@ -39,6 +41,9 @@ func NewSecret() string { return rand.Text() + rand.Text() }
 func NewIdentity(secret string) (*Identity, error) {
 	if len(secret) < MinSecretSize {
 		return nil, fmt.Errorf("the cluster's secret has %d bytes, and needs at least %d", len(secret), MinSecretSize)
+	}
+	if !utf8.ValidString(secret) {
+		return nil, errors.New("the cluster's secret must be text")
 	}
 	id := &Identity{secret: secret}
 	var err error
@@ -76,8 +81,11 @@ func (id *Identity) ClusterID() string { return id.deriveText("id", 10) }
 // GossipKey returns the key that encrypts gossip.
 func (id *Identity) GossipKey() []byte { return id.derive("gossip", 32) }
 
-// AdminToken returns the secret of the token that a new cluster starts with.
-func (id *Identity) AdminToken() string { return id.deriveText("admin token", 20) }
+// AdminToken returns the secret of the admin token. A cluster starts with
+// generation 0, and moves on when that is revoked.
+func (id *Identity) AdminToken(generation int64) string {
+	return id.deriveText(fmt.Sprint("admin token ", generation), 20)
+}
 
 // NodeToken returns the secret with which nodes act as space.System.
 func (id *Identity) NodeToken() string { return id.deriveText("node token", 20) }

@@ -8,14 +8,17 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"net"
+	"strings"
 	"sync"
 	"time"
 
+	"github.com/tuplegrid/tuplegrid/cluster/internal/system"
 	"github.com/tuplegrid/tuplegrid/space/client"
 )
 
 const (
-	// peerName is the server name that one node asks of another.
+	// peerName is the server name that one node asks of another. With a node's ID
+	// before it, only that node can answer.
 	peerName = "peer.tuplegrid.internal"
 	// A certificate is valid for this long before and after it is made, which
 	// allows for wrong clocks, and is replaced after a quarter of that.
@@ -26,6 +29,7 @@ const (
 // never leaves memory.
 type Certificates struct {
 	identity *Identity
+	now      func() time.Time
 	hosts    []string
 	roots    *x509.CertPool
 
@@ -34,11 +38,11 @@ type Certificates struct {
 	issued  time.Time
 }
 
-// Certificates returns the issuer for a node that is reached at hosts.
-func (id *Identity) Certificates(hosts ...string) *Certificates {
+// Certificates returns the issuer for a node with an ID that is reached at hosts.
+func (id *Identity) Certificates(node string, hosts ...string) *Certificates {
 	roots := x509.NewCertPool()
 	roots.AddCert(id.ca)
-	return &Certificates{identity: id, hosts: hosts, roots: roots}
+	return &Certificates{identity: id, now: system.Now, hosts: append([]string{nameOf(node)}, hosts...), roots: roots}
 }
 
 // Server returns the configuration of the node's port. Other nodes must show a
@@ -50,8 +54,8 @@ func (c *Certificates) Server(own *tls.Certificate) *tls.Config {
 		if err != nil {
 			return nil, err
 		}
-		config := &tls.Config{MinVersion: tls.VersionTLS13, SessionTicketsDisabled: true}
-		if hello.ServerName == peerName {
+		config := &tls.Config{MinVersion: tls.VersionTLS13, SessionTicketsDisabled: true, Time: c.now}
+		if strings.HasSuffix(hello.ServerName, peerName) {
 			config.ClientAuth, config.ClientCAs = tls.RequireAndVerifyClientCert, c.roots
 		} else if own != nil && hello.ServerName != client.ServerName {
 			certificate = own
@@ -61,18 +65,26 @@ func (c *Certificates) Server(own *tls.Certificate) *tls.Config {
 	}}
 }
 
-// Peer returns the configuration with which the node calls another.
-func (c *Certificates) Peer() *tls.Config {
+// Peer returns the configuration with which the node calls the one with an ID
+// or, if that is empty, any node of its cluster.
+func (c *Certificates) Peer(node string) *tls.Config {
 	return &tls.Config{
-		MinVersion: tls.VersionTLS13, ServerName: peerName, RootCAs: c.roots,
+		MinVersion: tls.VersionTLS13, ServerName: nameOf(node), Time: c.now, RootCAs: c.roots,
 		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return c.get() },
 	}
+}
+
+func nameOf(node string) string {
+	if node == "" {
+		return peerName
+	}
+	return strings.ToLower(node) + "." + peerName
 }
 
 func (c *Certificates) get() (*tls.Certificate, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	now := time.Now().Round(0) // certificates go by the wall clock
+	now := c.now().Round(0) // certificates go by the wall clock
 	if c.current != nil && now.Sub(c.issued).Abs() < validity/4 {
 		return c.current, nil
 	}

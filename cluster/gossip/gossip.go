@@ -6,13 +6,17 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"log"
 	"log/slog"
 	"net"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/hashicorp/memberlist"
+
+	"github.com/tuplegrid/tuplegrid/cluster/internal/quiet"
 )
 
 const (
@@ -25,7 +29,9 @@ const (
 type Peer struct {
 	ID      string `json:"id"`
 	Address string `json:"address"`
-	// Joining is set until the node has been made a member.
+	// Blank is set until the node has a log.
+	Blank bool `json:"blank,omitempty"`
+	// Joining is set until the node has been made a member, and has caught up.
 	Joining bool `json:"joining,omitempty"`
 	// CaughtUp is set once it has the space's state, and so could vote.
 	CaughtUp bool `json:"caughtUp,omitempty"`
@@ -63,7 +69,7 @@ func Start(config Config) (*Group, error) {
 	options.Name, options.Label, options.SecretKey = config.Self.ID, config.Cluster, config.Key
 	options.Delegate, options.Events = g.roster, g.roster
 	options.GossipInterval, options.DeadNodeReclaimTime = 100*time.Millisecond, time.Millisecond
-	options.Logger = slog.NewLogLogger(config.Log.With("part", "gossip").Handler(), slog.LevelDebug)
+	options.Logger = log.New(logWriter{quiet.New(config.Log.With("part", "gossip"))}, "", 0)
 	options.Transport = newTransport(ctx, config)
 	var err error
 	if g.list, err = memberlist.Create(options); err != nil {
@@ -72,6 +78,20 @@ func Start(config Config) (*Group, error) {
 	}
 	g.tasks.Go(func() { g.rejoin(ctx, config.Seeds) })
 	return g, nil
+}
+
+// A logWriter makes warnings of memberlist's errors, such as a packet under
+// another cluster's key. The rest is the routine of probing.
+type logWriter struct{ log *quiet.Log }
+
+func (w logWriter) Write(line []byte) (int, error) {
+	severity, text, _ := strings.Cut(strings.TrimSpace(string(line)), " memberlist: ")
+	if severity == "[ERR]" && !strings.Contains(text, net.ErrClosed.Error()) {
+		w.log.Log(slog.LevelWarn, "gossip failed", "error", text)
+	} else {
+		w.log.Log(slog.LevelDebug, text)
+	}
+	return len(line), nil
 }
 
 func (g *Group) rejoin(ctx context.Context, seeds func() []string) {
@@ -99,6 +119,13 @@ func (g *Group) Alive() []Peer {
 		peers = append(peers, p)
 	}
 	return peers
+}
+
+// Peer returns the node with an ID, which is zero unless it answers.
+func (g *Group) Peer(id string) Peer {
+	g.roster.mu.Lock()
+	defer g.roster.mu.Unlock()
+	return g.roster.alive[id]
 }
 
 // Changed is signalled, for one reader, when Alive has changed.

@@ -16,7 +16,8 @@ import (
 // both ends, because memberlist trusts the lengths that it reads.
 type Streams interface {
 	net.Listener
-	Dial(ctx context.Context, address string) (net.Conn, error)
+	// Dial reaches any node of the cluster if the ID is empty.
+	Dial(ctx context.Context, id, address string) (net.Conn, error)
 }
 
 // A transport runs memberlist on the node's own port.
@@ -84,7 +85,7 @@ func (t *transport) WriteTo(b []byte, address string) (time.Time, error) {
 func (t *transport) DialTimeout(address string, timeout time.Duration) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(t.ctx, timeout)
 	defer cancel()
-	return t.config.Streams.Dial(ctx, address)
+	return t.config.Streams.Dial(ctx, "", address)
 }
 
 func (t *transport) PacketCh() <-chan *memberlist.Packet { return t.packets }

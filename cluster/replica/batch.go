@@ -16,14 +16,16 @@ import (
 const LogVersion = 1
 
 // A log entry is a batch of requests. It starts with its version (1 byte), a
-// CRC-32C of all that follows (4), the leader's term (8), its clock (8) and its
-// wall time (8). Each request is its connection's number, then its encoding.
+// CRC-32C of all that follows (4), the leader's term (8), its clock (8), its
+// wall time (8) and whether its disk is full (1). Each request is its
+// connection's number, then its encoding.
 const (
 	checksumAt  = 1
 	termAt      = 5
 	clockAt     = 13
 	wallAt      = 21
-	batchHeader = 29
+	diskFullAt  = 29
+	batchHeader = 30
 )
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
@@ -31,6 +33,7 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 type batch struct {
 	term     uint64
 	stamp    store.Stamp
+	diskFull bool
 	opened   time.Time // when its first request arrived
 	data     []byte
 	requests []request
@@ -56,7 +59,9 @@ func (b *batch) seal(term uint64, stamp store.Stamp) {
 	if b.term, b.stamp = term, stamp; b.data == nil {
 		b.data = make([]byte, batchHeader)
 	}
-	b.data[0] = LogVersion
+	if b.data[0] = LogVersion; b.diskFull {
+		b.data[diskFullAt] = 1
+	}
 	binary.BigEndian.PutUint64(b.data[termAt:], term)
 	binary.BigEndian.PutUint64(b.data[clockAt:], uint64(stamp.Clock))
 	binary.BigEndian.PutUint64(b.data[wallAt:], uint64(stamp.Wall))
@@ -68,10 +73,10 @@ func openBatch(data []byte) (*batch, error) {
 	if len(data) < batchHeader || binary.BigEndian.Uint32(data[checksumAt:]) != crc32.Checksum(data[termAt:], castagnoli) {
 		return nil, errors.New("its checksum is wrong")
 	} else if data[0] != LogVersion {
-		return nil, fmt.Errorf("it has format %d, and this build reads format %d", data[0], LogVersion)
+		return nil, fmt.Errorf("it has format %d, and this build reads format %d: run a newer release", data[0], LogVersion)
 	}
 	stamp := store.Stamp{Clock: space.Instant(binary.BigEndian.Uint64(data[clockAt:])), Wall: int64(binary.BigEndian.Uint64(data[wallAt:]))}
-	return &batch{term: binary.BigEndian.Uint64(data[termAt:]), stamp: stamp, data: data}, nil
+	return &batch{term: binary.BigEndian.Uint64(data[termAt:]), stamp: stamp, diskFull: data[diskFullAt] == 1, data: data}, nil
 }
 
 func (b *batch) decodeRequests() error {

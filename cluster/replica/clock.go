@@ -14,9 +14,9 @@ type clock struct {
 	origin time.Time // for monotonic readings
 	// offset is a lower bound on the space's time at origin.
 	offset space.Instant
-	// following is set once the node has caught up, and so sees batches as
-	// they commit. witnessed is set when it has seen one that way.
-	following, witnessed bool
+	// current is set once the node has caught up. It has then seen a batch just
+	// after its commit, so offset is close.
+	current bool
 }
 
 func (c *clock) now() store.Stamp {
@@ -25,15 +25,14 @@ func (c *clock) now() store.Stamp {
 
 func (c *clock) observe(committed store.Stamp) {
 	c.offset = max(c.offset, committed.Clock.Add(-time.Since(c.origin)))
-	c.witnessed = c.following
 }
 
 // takeOver prepares to lead after last. A node that has only replayed old
 // batches has nothing but the wall clock to tell it how long ago they were.
 func (c *clock) takeOver(last store.Stamp) {
-	if c.witnessed {
+	if c.current {
 		return
 	}
-	c.following = true
+	c.current = true
 	c.observe(store.Stamp{Clock: last.Clock.Add(max(time.Duration(c.wall().UnixNano()-last.Wall), 0))})
 }

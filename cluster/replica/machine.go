@@ -9,6 +9,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/tuplegrid/tuplegrid/cluster/internal/system"
 	"github.com/tuplegrid/tuplegrid/space/store"
 )
 
@@ -17,7 +18,8 @@ type machine struct {
 	fail   func(error)
 	meters meters
 	// snapshotDue is signalled when the log has outgrown the last snapshot.
-	snapshotDue chan struct{}
+	snapshotDue   chan struct{}
+	snapshotBytes int64
 
 	mu      sync.Mutex
 	store   *store.Store
@@ -26,19 +28,22 @@ type machine struct {
 	damage  error // once set, nothing more is applied
 	backlog backlog
 	served  tally
+	opened  bool // a restore is now an install
+	// soleVoter is set while the leader knows that no other node can lead.
+	soleVoter bool
 }
 
-// A backlog measures the log since the last snapshot.
-type backlog struct{ entries, bytes, snapshotBytes int64 }
+func newMachine(config Config, fail func(error)) *machine {
+	return &machine{
+		fail: fail, meters: newMeters(), snapshotBytes: config.SnapshotBytes, snapshotDue: make(chan struct{}, 1),
+		store: store.New(), clock: clock{wall: system.Now, origin: time.Now()},
+	}
+}
 
-const (
-	minSnapshotBytes   = 64 << 20
-	maxSnapshotEntries = 250_000
-)
-
-// due keeps the cost of snapshots in proportion to the writes between them.
-func (b backlog) due() bool {
-	return b.bytes > max(minSnapshotBytes, b.snapshotBytes) || b.entries > maxSnapshotEntries
+func (m *machine) setSoleVoter(sole bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.soleVoter = sole
 }
 
 // Apply implements raft.FSM.
@@ -64,7 +69,7 @@ func (m *machine) ApplyBatch(logs []*raft.Log) []any {
 	if m.term != nil {
 		m.term.afterApply()
 	}
-	if m.backlog.due() {
+	if m.backlog.due(m.snapshotBytes) {
 		select {
 		case m.snapshotDue <- struct{}{}:
 		default:
@@ -95,6 +100,9 @@ func (m *machine) apply(log *raft.Log) error {
 		m.store.Elect(b.term, b.stamp)
 	}
 	m.store.Advance(b.stamp)
+	if m.store.RefuseGrowth(nil); b.diskFull {
+		m.store.RefuseGrowth(errDiskFull())
+	}
 	for _, r := range b.requests {
 		m.store.Apply(r.conn, r.Request)
 	}
@@ -113,14 +121,19 @@ func (m *machine) Snapshot() (raft.FSMSnapshot, error) {
 	return snapshot{m.store.Snapshot()}, m.damage
 }
 
-// Restore implements raft.FSM. Raft's snapshot store has verified the checksum.
+// Restore implements raft.FSM. The storage has verified the checksum.
 func (m *machine) Restore(from io.ReadCloser) error {
 	restored, err := store.Restore(from)
 	if err != nil {
+		m.fail(err)
 		return err
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	if m.opened {
+		m.meters.installs.Inc()
+	}
+	m.clock.observe(restored.Now())
 	m.store, m.backlog = restored, backlog{snapshotBytes: restored.Stats().Bytes}
 	return nil
 }

@@ -74,11 +74,30 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	out <- m.meters.commitSeconds
 	out <- m.meters.snapshots
 	out <- m.meters.installs
+	c.collectGauges(out)
 	m.mu.Lock()
 	served := m.served
 	m.mu.Unlock()
 	operations := prometheus.NewDesc("space_operations_total", "Operations that this node has served as leader.", []string{"op"}, nil)
 	for i, name := range operationNames {
 		out <- prometheus.MustNewConstMetric(operations, prometheus.CounterValue, float64(served[i]), name)
+	}
+}
+
+func (c collector) collectGauges(out chan<- prometheus.Metric) {
+	gauge := func(name, help string, labels prometheus.Labels, value float64) {
+		out <- prometheus.MustNewConstMetric(prometheus.NewDesc(name, help, nil, labels), prometheus.GaugeValue, value)
+	}
+	full := 0.0
+	if c.diskFull.Load() || c.Trouble() != nil {
+		full = 1
+	}
+	gauge("space_disk_free_bytes", "Free space on the data directory's disk.", nil, float64(c.diskFree.Load()))
+	gauge("space_disk_full", "1 if the disk lacks room for the next snapshot, or the log cannot be written.", nil, full)
+	gauge("space_voters", "Members that vote.", nil, float64(len(c.Voters())))
+	for _, m := range c.Members() {
+		if lag, known := c.Lag(m.ID); known {
+			gauge("space_follower_lag_entries", "Entries of the leader's log that a member lacks.", prometheus.Labels{"member": m.Address}, float64(lag))
+		}
 	}
 }

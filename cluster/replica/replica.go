@@ -5,23 +5,23 @@
 package replica
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
-	wal "github.com/hashicorp/raft-wal"
 
+	"github.com/tuplegrid/tuplegrid/cluster/replica/internal/storage"
 	"github.com/tuplegrid/tuplegrid/space"
-	"github.com/tuplegrid/tuplegrid/space/store"
 )
+
+// ErrDamaged reports stored data that is not what was written.
+var ErrDamaged = storage.ErrDamaged
 
 // A Config describes a replica.
 type Config struct {
@@ -30,8 +30,11 @@ type Config struct {
 	// ID names this replica for as long as Dir lasts.
 	ID      string
 	Network Network
-	// Founders, if Dir is new, are the first voters.
-	Founders []Member
+	// Locate returns where a member is, given the address that the log has for
+	// it. That may be out of date while there is no leader to change it.
+	Locate func(id, address string) string
+	// SnapshotBytes is how much log makes a snapshot due, if the space is smaller.
+	SnapshotBytes int64
 	// Genesis is a new space's first command, run as space.System.
 	Genesis space.Command
 	// Lead runs during each term that this node leads, and returns when the
@@ -42,97 +45,107 @@ type Config struct {
 
 // A Replica is one copy of the space.
 type Replica struct {
-	config  Config
-	ctx     context.Context
-	stop    context.CancelCauseFunc
-	tasks   sync.WaitGroup
-	wal     *wal.WAL
-	raft    *raft.Raft
-	machine *machine
-	term    atomic.Pointer[Term]
+	config    Config
+	ctx       context.Context
+	stop      context.CancelCauseFunc
+	tasks     sync.WaitGroup
+	storage   *storage.Storage
+	transport *transport
+	raft      *raft.Raft
+	started   chan struct{} // closed when raft is set
+	machine   *machine
+	term      atomic.Pointer[Term]
+	changing  sync.Mutex // held to change the members
+
+	diskFree atomic.Int64
+	diskFull atomic.Bool
 }
 
-// A follower suspects the leader after one to three heartbeat timeouts, so
-// these keep a failover under two seconds.
 const (
+	// A follower suspects the leader after one to three heartbeat timeouts, so
+	// this keeps a failover under two seconds.
 	heartbeatTimeout = 400 * time.Millisecond
+	// maxAppendEntries keeps one append, of entries that may be large, within
+	// rpcTimeout. It is also the size of raft's queue.
+	maxAppendEntries = 16
 	// cachedLogs spares replication from reading back what was just written.
 	cachedLogs = 64
-	// trailingBytes of log outlive a snapshot, for followers that lag.
-	trailingBytes = 32 << 20
 )
 
-// Open starts a replica.
+// Open starts a replica. A new one does nothing until Found is called, or a
+// leader admits it.
 func Open(config Config) (_ *Replica, err error) {
-	r := &Replica{config: config}
+	r := &Replica{config: config.withDefaults(), started: make(chan struct{})}
 	r.ctx, r.stop = context.WithCancelCause(context.Background())
-	r.machine = &machine{
-		fail: r.stop, meters: newMeters(), snapshotDue: make(chan struct{}, 1), store: store.New(), clock: clock{wall: time.Now, origin: time.Now()},
-	}
-	logger := raftLogger(config.Log)
-	logDir := filepath.Join(config.Dir, "log")
-	if err := os.MkdirAll(logDir, 0o700); err != nil {
+	r.machine = newMachine(r.config, r.stop)
+	if r.storage, err = openStorage(r.config, r.stop); err != nil {
 		return nil, err
-	}
-	if r.wal, err = wal.Open(logDir, wal.WithLogger(logger)); err != nil {
-		return nil, fmt.Errorf("opening the log in %s: %w", logDir, err)
-	}
-	if err := r.startRaft(logger); err != nil {
-		return nil, errors.Join(err, r.wal.Close())
+	} else if err := r.startRaft(); err != nil {
+		return nil, errors.Join(cmp.Or(context.Cause(r.ctx), err), r.storage.Close())
 	}
 	r.tasks.Go(r.followLeadership)
 	r.tasks.Go(r.takeSnapshots)
+	r.tasks.Go(r.watchDisk)
+	if err := r.hurryIfAlone(); err != nil {
+		return nil, errors.Join(err, r.Close())
+	}
 	return r, nil
 }
 
-func raftLogger(log *slog.Logger) hclog.Logger {
-	standard := slog.NewLogLogger(log.With("part", "raft").Handler(), slog.LevelDebug)
-	return hclog.FromStandardLogger(standard, &hclog.LoggerOptions{Level: hclog.Info})
+func (c Config) withDefaults() Config {
+	c.SnapshotBytes = cmp.Or(c.SnapshotBytes, DefaultSnapshotBytes)
+	c.Log = cmp.Or(c.Log, slog.New(slog.DiscardHandler))
+	if c.Locate == nil {
+		c.Locate = func(_, address string) string { return address }
+	}
+	return c
 }
 
-func (r *Replica) startRaft(logger hclog.Logger) error {
+func openStorage(config Config, fail func(error)) (*storage.Storage, error) {
+	return storage.Open(storage.Options{
+		Dir: config.Dir, SegmentSize: int(min(config.SnapshotBytes, DefaultSnapshotBytes) / 8), Fail: fail, Logger: raftLogger(config.Log),
+		Check: func(data []byte) error {
+			_, err := openBatch(data)
+			return err
+		},
+	})
+}
+
+func raftOptions(config Config) *raft.Config {
 	options := raft.DefaultConfig()
-	options.LocalID, options.Logger, options.BatchApplyCh = raft.ServerID(r.config.ID), logger, true
+	options.LocalID, options.Logger = raft.ServerID(config.ID), raftLogger(config.Log)
+	options.BatchApplyCh, options.MaxAppendEntries, options.ShutdownOnRemove = true, maxAppendEntries, false
 	options.HeartbeatTimeout, options.ElectionTimeout, options.LeaderLeaseTimeout = heartbeatTimeout, heartbeatTimeout, heartbeatTimeout
-	options.SnapshotThreshold = 1 << 62 // takeSnapshots decides, by bytes
-	snapshots, err := raft.NewFileSnapshotStoreWithLogger(r.config.Dir, 1, logger)
-	if err != nil {
-		return err
-	}
-	logs, err := raft.NewLogCache(cachedLogs, r.wal)
-	if err != nil {
-		return err
-	}
-	network := newTransport(r.ctx, r.config.Network, logger)
-	if len(r.config.Founders) > 0 {
-		var founders raft.Configuration
-		for _, m := range r.config.Founders {
-			founders.Servers = append(founders.Servers, raft.Server{ID: raft.ServerID(m.ID), Address: raft.ServerAddress(m.Address)})
-		}
-		if err = raft.BootstrapCluster(options, logs, r.wal, snapshots, network, founders); errors.Is(err, raft.ErrCantBootstrap) {
-			err = nil
-		}
-	}
-	if err == nil {
-		r.raft, err = raft.NewRaft(options, r.machine, logs, r.wal, snapshots, network)
-	}
-	if err != nil {
-		return errors.Join(fmt.Errorf("starting Raft in %s: %w", r.config.Dir, err), network.Close())
-	}
-	return r.hurryIfAlone()
+	options.SnapshotThreshold = 1 << 62 // takeSnapshots decides
+	return options
 }
 
-// hurryIfAlone has a sole voter elect itself without waiting to hear from a
-// leader. Shortening the timeout is what makes raft check it at once.
-func (r *Replica) hurryIfAlone() error {
-	if members := r.Members(); len(members) != 1 || members[0].ID != r.config.ID {
-		return nil
+func (r *Replica) startRaft() error {
+	logs, err := raft.NewLogCache(cachedLogs, r.storage)
+	if err = cmp.Or(err, r.undoPartialFounding()); err != nil {
+		return err
 	}
-	usual := r.raft.ReloadableConfig()
-	longer := usual
-	longer.HeartbeatTimeout++
-	longer.ElectionTimeout++
-	return errors.Join(r.raft.ReloadConfig(longer), r.raft.ReloadConfig(usual))
+	options := raftOptions(r.config)
+	r.transport = newTransport(r, options.Logger)
+	if r.raft, err = raft.NewRaft(options, r.machine, logs, r.storage, r.storage.Snapshots, r.transport); err != nil {
+		return errors.Join(fmt.Errorf("starting Raft in %s: %w", r.config.Dir, err), r.transport.Close())
+	}
+	r.machine.mu.Lock()
+	defer r.machine.mu.Unlock()
+	r.machine.opened = true
+	close(r.started)
+	return nil
+}
+
+// undoPartialFounding lets Found run again if the node stopped between its two
+// writes. Only Found sets the term to 1.
+func (r *Replica) undoPartialFounding() error {
+	term, termErr := r.storage.GetUint64([]byte(currentTermKey))
+	last, lastErr := r.storage.LastIndex()
+	if err := cmp.Or(termErr, lastErr); err != nil || term != 1 || last > 0 {
+		return err
+	}
+	return r.storage.SetUint64([]byte(currentTermKey), 0)
 }
 
 // await waits for a future, which raft may leave unanswered when it shuts down.
@@ -147,58 +160,43 @@ func (r *Replica) await(future raft.Future) error {
 	}
 }
 
-// followLeadership runs a term for each spell as leader. Raft may drop a
-// signal, so any signal ends the current term.
+// followLeadership runs a term for each spell as leader. Raft merges its
+// signals, so each only prompts a look at its state.
 func (r *Replica) followLeadership() {
-	for leads := false; r.ctx.Err() == nil; {
-		if number := r.raft.CurrentTerm(); leads && r.await(r.raft.Barrier(0)) == nil && r.raft.CurrentTerm() == number {
-			leads = r.lead(number)
+	for r.ctx.Err() == nil {
+		number := r.raft.CurrentTerm()
+		if r.leads(number) && r.await(r.raft.Barrier(0)) == nil && r.leads(number) {
+			r.lead(number)
 			continue
 		}
 		select {
-		case leads = <-r.raft.LeaderCh():
+		case <-r.raft.LeaderCh():
+		case <-time.After(heartbeatTimeout): // the barrier may have failed
 		case <-r.ctx.Done():
 		}
 	}
 }
 
-// lead serves one term, and returns the signal that ended it.
-func (r *Replica) lead(number uint64) (leads bool) {
+// leads reports whether this node leads a term. Once false again, it stays so.
+func (r *Replica) leads(term uint64) bool {
+	return r.ctx.Err() == nil && r.raft.State() == raft.Leader && r.raft.CurrentTerm() == term
+}
+
+// lead serves one term.
+func (r *Replica) lead(number uint64) {
 	t := r.beginTerm(number)
 	defer t.end()
 	defer r.term.Store(nil)
-	for elected := t.elected; ; elected = nil {
+	for elected := t.elected; r.leads(number); {
 		select {
 		case <-elected:
+			elected = nil
 			r.term.Store(t)
 			r.config.Log.Info("leading", "term", number)
+			defer r.config.Log.Info("no longer leading", "term", number)
 			r.tasks.Go(func() { r.config.Lead(t) })
-		case leads = <-r.raft.LeaderCh():
-			r.config.Log.Info("no longer leading", "term", number)
-			return leads
+		case <-r.raft.LeaderCh():
 		case <-r.ctx.Done():
-			return false
-		}
-	}
-}
-
-func (r *Replica) takeSnapshots() {
-	for {
-		select {
-		case <-r.ctx.Done():
-			return
-		case <-r.machine.snapshotDue:
-		}
-		r.machine.mu.Lock()
-		logged := r.machine.backlog
-		r.machine.mu.Unlock()
-		if !logged.due() {
-			continue
-		}
-		options := r.raft.ReloadableConfig()
-		options.TrailingLogs = uint64(min(logged.entries, logged.entries*trailingBytes/logged.bytes+1))
-		if err := errors.Join(r.raft.ReloadConfig(options), r.await(r.raft.Snapshot())); err != nil && r.ctx.Err() == nil {
-			r.config.Log.Error("cannot take a snapshot", "error", err)
 		}
 	}
 }
@@ -206,12 +204,13 @@ func (r *Replica) takeSnapshots() {
 // Term returns the term that this node is leading, or nil.
 func (r *Replica) Term() *Term { return r.term.Load() }
 
-// CatchUp waits until this replica has applied the command of a given time.
+// CatchUp waits until this replica has applied the command of a given time,
+// which has just been answered.
 func (r *Replica) CatchUp(ctx context.Context, to space.Instant) error {
 	for m := r.machine; ; {
 		m.mu.Lock()
 		reached := m.store.Now().Clock >= to
-		m.clock.following = m.clock.following || reached
+		m.clock.current = m.clock.current || reached
 		if m.mu.Unlock(); reached {
 			return nil
 		}
@@ -221,6 +220,13 @@ func (r *Replica) CatchUp(ctx context.Context, to space.Instant) error {
 		case <-time.After(5 * time.Millisecond):
 		}
 	}
+}
+
+// Knows reports whether this replica's copy has a token with this digest.
+func (r *Replica) Knows(digest string) bool {
+	r.machine.mu.Lock()
+	defer r.machine.mu.Unlock()
+	return r.machine.store.Knows(digest)
 }
 
 // Stats describes this replica's copy of the space, which may lag.
@@ -237,9 +243,12 @@ func (r *Replica) RaftStats() map[string]string { return r.raft.Stats() }
 // when it cannot go on.
 func (r *Replica) Context() context.Context { return r.ctx }
 
+// Fail ends the replica's context, for a reason.
+func (r *Replica) Fail(reason error) { r.stop(reason) }
+
 // Close stops the replica.
 func (r *Replica) Close() error {
 	r.stop(nil)
 	r.tasks.Wait()
-	return errors.Join(r.raft.Shutdown().Error(), r.wal.Close())
+	return errors.Join(r.raft.Shutdown().Error(), r.storage.Close())
 }

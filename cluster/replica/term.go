@@ -5,8 +5,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/hashicorp/raft"
-
 	"github.com/tuplegrid/tuplegrid/space"
 	"github.com/tuplegrid/tuplegrid/space/store"
 	"github.com/tuplegrid/tuplegrid/space/wire"
@@ -31,16 +29,15 @@ type Term struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
 	number  uint64
-	raft    *raft.Raft
+	replica *Replica
 	machine *machine
 	elected chan struct{} // closed when the first batch has been applied
 	tick    *time.Timer
 
 	// Guarded by the machine's lock.
-	conns     map[store.Conn]func(*wire.Response)
-	lastConn  store.Conn
-	soleVoter bool
-	tickAt    space.Instant
+	conns    map[store.Conn]func(*wire.Response)
+	lastConn store.Conn
+	tickAt   space.Instant
 
 	mu       sync.Mutex
 	room     sync.Cond // signalled when open is proposed
@@ -131,7 +128,7 @@ func (t *Term) queryAtOnce(r request) bool {
 	m := t.machine
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if at, ok := m.store.NextDeadline(); !t.soleVoter || m.term != t || ok && at <= m.clock.now().Clock {
+	if at, ok := m.store.NextDeadline(); !m.soleVoter || m.term != t || ok && at <= m.clock.now().Clock {
 		return false
 	}
 	m.served.count(r)
@@ -153,9 +150,10 @@ func (t *Term) propose() bool {
 	stamp := t.clock.now()
 	t.last = max(stamp.Clock, t.last+1)
 	stamp.Clock = t.last
+	b.diskFull = t.replica.diskFull.Load()
 	b.seal(t.number, stamp)
 	t.open, t.due, t.inFlight = new(batch), false, append(t.inFlight, b)
-	t.raft.Apply(b.data, 0)
+	t.replica.raft.Apply(b.data, 0)
 	t.room.Broadcast()
 	return true
 }
@@ -228,12 +226,14 @@ func (t *Term) onTick() {
 // beginTerm starts a term on a machine that has applied all earlier ones.
 func (r *Replica) beginTerm(number uint64) *Term {
 	t := &Term{
-		number: number, raft: r.raft, machine: r.machine, elected: make(chan struct{}), open: new(batch), due: true,
+		number: number, replica: r, machine: r.machine, elected: make(chan struct{}), open: new(batch), due: true,
 		conns: map[store.Conn]func(*wire.Response){}, lastConn: store.FirstConn(number),
 	}
 	t.ctx, t.cancel = context.WithCancel(r.ctx)
 	t.room.L, t.tick = &t.mu, time.AfterFunc(space.Forever, t.onTick)
-	t.soleVoter = voters(r.Members()) == 1
+	r.changing.Lock() // the last term may still be changing the members
+	defer r.changing.Unlock()
+	r.machine.setSoleVoter(r.isSoleVoter())
 
 	m := r.machine
 	m.mu.Lock()

@@ -55,6 +55,9 @@ func (c *Clients) serve(link *wire.Link) {
 	}
 	term := c.Replica.Term()
 	greeting := wire.Greeting{Leads: term != nil, Leader: c.Replica.Leader().Address}
+	if trouble := c.Replica.Trouble(); term == nil && greeting.Leader == "" && trouble != nil {
+		greeting.Err = space.ErrUnavailable.Errorf("%v", trouble)
+	}
 	for _, member := range c.Replica.Members() {
 		greeting.Members = append(greeting.Members, member.Address)
 	}

@@ -3,6 +3,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -12,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tuplegrid/tuplegrid/cluster/internal/system"
 	"github.com/tuplegrid/tuplegrid/space/client"
 	"github.com/tuplegrid/tuplegrid/space/wire"
 )
@@ -34,13 +36,28 @@ const handshakeTimeout = 10 * time.Second
 // A Port accepts connections for all protocols. Raft and Gossip need a verified
 // client certificate, and the others need TLS unless they come from loopback.
 type Port struct {
-	listener     net.Listener
-	server, peer *tls.Config
-	advertised   address
-	accepted     map[Protocol]chan net.Conn
-	ctx          context.Context
-	stop         context.CancelFunc
-	tasks        sync.WaitGroup
+	listener   net.Listener
+	server     *tls.Config
+	peer       func(id string) *tls.Config
+	advertised address
+	accepted   map[Protocol]chan net.Conn
+	// clients has an element for each connection of Client or HTTP.
+	clients chan struct{}
+	ctx     context.Context
+	stop    context.CancelFunc
+	tasks   sync.WaitGroup
+}
+
+// A PortConfig describes a Port.
+type PortConfig struct {
+	// Advertised is where others reach the port.
+	Advertised string
+	// Server is for accepting, and Peer for dialling the node with an ID.
+	Server *tls.Config
+	Peer   func(id string) *tls.Config
+	// MaxConnections caps those of Client and HTTP together. Other nodes' do not
+	// count, so that clients cannot crowd them out. Zero is DefaultMaxConnections.
+	MaxConnections int
 }
 
 type address string
@@ -48,10 +65,12 @@ type address string
 func (address) Network() string  { return "tcp" }
 func (a address) String() string { return string(a) }
 
-// NewPort takes over a listener that others reach at advertised. It accepts
-// with the server configuration, and dials other nodes with peer.
-func NewPort(listener net.Listener, advertised string, server, peer *tls.Config) *Port {
-	p := &Port{listener: listener, server: server, peer: peer, advertised: address(advertised), accepted: map[Protocol]chan net.Conn{}}
+// NewPort takes over a listener.
+func NewPort(listener net.Listener, config PortConfig) *Port {
+	p := &Port{
+		listener: listener, server: config.Server, peer: config.Peer, advertised: address(config.Advertised),
+		accepted: map[Protocol]chan net.Conn{}, clients: make(chan struct{}, cmp.Or(config.MaxConnections, DefaultMaxConnections)),
+	}
 	p.ctx, p.stop = context.WithCancel(context.Background())
 	for _, protocol := range []Protocol{HTTP, Client, Raft, Gossip} {
 		p.accepted[protocol] = make(chan net.Conn)
@@ -61,6 +80,7 @@ func NewPort(listener net.Listener, advertised string, server, peer *tls.Config)
 }
 
 func (p *Port) accept() {
+	var strangers lobby
 	for {
 		conn, err := p.listener.Accept()
 		if errors.Is(err, net.ErrClosed) {
@@ -69,36 +89,49 @@ func (p *Port) accept() {
 			time.Sleep(50 * time.Millisecond)
 			continue
 		}
-		p.tasks.Go(func() { p.route(conn, client.IsLoopback(conn.RemoteAddr().String())) })
+		leave := strangers.enter(conn)
+		p.tasks.Go(func() { p.route(conn, client.IsLoopback(conn.RemoteAddr().String()), leave) })
 	}
 }
 
-// Local returns a connection to the port that does not leave the process.
+// Local returns a connection of the Client protocol that does not leave the process.
 func (p *Port) Local() net.Conn {
 	near, far := net.Pipe()
-	go p.route(far, true)
+	go func() {
+		if _, err := far.Read(make([]byte, 1)); err == nil {
+			p.handOver(far, Client)
+		}
+	}()
 	return near
 }
 
-func (p *Port) route(raw net.Conn, local bool) {
+func (p *Port) route(raw net.Conn, local bool, identified func()) {
 	closeRaw := func() { _ = raw.Close() }
 	defer context.AfterFunc(p.ctx, closeRaw)()
 	_ = raw.SetDeadline(time.Now().Add(handshakeTimeout)) // if this fails, so does the read
-	conn, protocol, err := p.identify(raw, local)
-	if err != nil || raw.SetDeadline(time.Time{}) != nil {
+	conn, protocol, isPeer, err := p.identify(raw, local)
+	if err == nil && !isPeer {
+		conn, err = p.limit(conn, protocol)
+	}
+	if identified(); err != nil {
 		closeRaw()
 		return
 	}
+	_ = raw.SetDeadline(time.Time{}) // as above
+	p.handOver(conn, protocol)
+}
+
+func (p *Port) handOver(conn net.Conn, protocol Protocol) {
 	select {
 	case p.accepted[protocol] <- conn:
 	case <-p.ctx.Done():
-		closeRaw()
+		_ = conn.Close()
 	}
 }
 
-func (p *Port) identify(conn net.Conn, local bool) (net.Conn, Protocol, error) {
+func (p *Port) identify(conn net.Conn, local bool) (_ net.Conn, _ Protocol, isPeer bool, _ error) {
 	var first [1]byte
-	secure, isPeer := false, false
+	secure := false
 	_, err := io.ReadFull(conn, first[:])
 	if err == nil && first[0] == tlsHandshake {
 		inner := tls.Server(&replayConn{conn, []byte{tlsHandshake}}, p.server)
@@ -107,16 +140,16 @@ func (p *Port) identify(conn net.Conn, local bool) (net.Conn, Protocol, error) {
 	}
 	switch protocol := Protocol(first[0]); {
 	case err != nil:
-		return nil, 0, err
+		return nil, 0, false, err
 	case !secure && !local:
 		_, _ = io.WriteString(conn, "HTTP/1.0 400 Bad Request\r\n\r\nThis port needs TLS: use https.\n") // a courtesy
-		return nil, 0, errors.New("no TLS")
+		return nil, 0, false, errors.New("no TLS")
 	case (protocol == Raft || protocol == Gossip) && !isPeer:
-		return nil, 0, errors.New("not a node of this cluster")
+		return nil, 0, false, errors.New("not a node of this cluster")
 	case protocol == Raft || protocol == Gossip || protocol == Client:
-		return conn, protocol, nil
+		return conn, protocol, isPeer, nil
 	default:
-		return &replayConn{conn, first[:]}, HTTP, nil
+		return &replayConn{conn, first[:]}, HTTP, isPeer, nil
 	}
 }
 
@@ -175,9 +208,24 @@ func (c *Channel) Close() error {
 	return nil
 }
 
-// Dial connects to the same channel of another node of this cluster.
-func (c *Channel) Dial(ctx context.Context, address string) (net.Conn, error) {
-	conn, err := (&tls.Dialer{Config: c.port.peer}).DialContext(ctx, "tcp", address)
+// DialNode opens a connection, with both ends verified, to the node with an ID
+// or, if that is empty, to any node of this cluster.
+func (p *Port) DialNode(ctx context.Context, id, address string) (net.Conn, error) {
+	raw, err := system.Dial(ctx, address)
+	if err != nil {
+		return nil, err
+	}
+	conn := tls.Client(raw, p.peer(id))
+	if err := conn.HandshakeContext(ctx); err != nil {
+		_ = raw.Close() // it may be closed already
+		return nil, fmt.Errorf("%s did not show that it is the node expected: %w", address, err)
+	}
+	return conn, nil
+}
+
+// Dial connects to the same channel of another node, as Port.DialNode does.
+func (c *Channel) Dial(ctx context.Context, id, address string) (net.Conn, error) {
+	conn, err := c.port.DialNode(ctx, id, address)
 	if err != nil {
 		return nil, err
 	}

@@ -200,7 +200,7 @@ func (k *sink) Close() error {
 		return errors.Join(errors.New("a later snapshot has overtaken it"), k.Cancel())
 	} else if err := errors.Join(k.file.Close(), system.Rename(k.draft, s.path(k.meta.Index))); err != nil {
 		return err
-	} else if err := s.state.update(func(r *stateRecord) { r.Snapshot = k.meta.Index }); err != nil {
+	} else if err := s.state.update(func(r *stateRecord) { r.Snapshot, r.SnapshotTerm = k.meta.Index, k.meta.Term }); err != nil {
 		return err
 	}
 	if previous != 0 && previous != k.meta.Index {

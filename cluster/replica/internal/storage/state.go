@@ -39,7 +39,8 @@ type stateRecord struct {
 	// Raft holds the term and the vote.
 	Raft map[string][]byte `json:"raft"`
 	// Snapshot is the index of the latest snapshot, or 0.
-	Snapshot uint64 `json:"snapshot"`
+	Snapshot     uint64 `json:"snapshot"`
+	SnapshotTerm uint64 `json:"snapshotTerm"`
 }
 
 func statePaths(dir string) [2]string {

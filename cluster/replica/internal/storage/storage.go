@@ -117,11 +117,19 @@ func (s *Storage) open(dir string) error {
 	return nil
 }
 
-// GetLog implements raft.LogStore.
+// GetLog implements raft.LogStore. For the entry at which the snapshot ends it
+// always has the term. Raft asks a follower's log for that and, if it is gone,
+// installs the same snapshot again and again. The stand-in is never replicated,
+// since that would need the entry before it.
 func (s *Storage) GetLog(index uint64, log *raft.Log) error {
 	err := s.WAL.GetLog(index, log)
 	if errors.Is(err, ErrDamaged) {
 		s.options.Fail(err)
+	} else if errors.Is(err, raft.ErrLogNotFound) {
+		if state := s.state.current(); index == state.Snapshot && index > 1 {
+			*log = raft.Log{Index: index, Term: state.SnapshotTerm, Type: raft.LogNoop}
+			return nil
+		}
 	}
 	return err
 }
@@ -154,10 +162,14 @@ func (s *Storage) Trouble() error {
 	return nil
 }
 
-// DeleteRange implements raft.LogStore.
+// DeleteRange implements raft.LogStore. When raft drops the whole log for a
+// snapshot, the entries after that stay, because raft goes on asking for them.
 func (s *Storage) DeleteRange(first, last uint64) error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
+	if snapshot := s.state.current().Snapshot; first <= snapshot {
+		last = min(last, snapshot)
+	}
 	end, err := s.LastIndex()
 	if err == nil && end > 0 && first <= end && last >= end {
 		err = s.mark.lower(min(max(first, 1)-1, end))
