@@ -46,8 +46,10 @@ func New(node Node) http.Handler {
 		_, _ = io.WriteString(w, "ready\n")
 	})
 	api := humago.New(mux, newConfig(node.Version))
-	api.UseMiddleware(newGate(node.System).admit)
+	metrics := newMetrics(node)
+	api.UseMiddleware(metrics.observe, newGate(node.System).admit)
 	for _, register := range []func(huma.API, Node){
+		registerEntries, registerOperations, registerDead, registerWatch, registerTokens, registerQuota, metrics.register,
 		registerCluster, registerDeployments, registerRules, registerGovernance, registerActivity, registerAnalytics,
 	} {
 		register(api, node)

@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"net/http"
 	"strings"
@@ -59,7 +60,9 @@ func (g *gate) admit(hc huma.Context, next func(huma.Context)) {
 		if errors.Is(err, space.ErrUnauthenticated) {
 			w.Header()["Www-Authenticate"] = []string{`Basic realm="Tuplegrid"`, `Bearer realm="Tuplegrid"`}
 		}
-		writeProblem(w, err)
+		w.Header().Set("Content-Type", problemType)
+		hc.SetStatus(statusOf(err))
+		_ = json.NewEncoder(w).Encode(refuse(err)) // the caller has gone
 		return
 	}
 	r.Body = http.MaxBytesReader(w, r.Body, space.MaxCommandSize)

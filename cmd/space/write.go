@@ -10,8 +10,11 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/tuplegrid/tuplegrid/cluster/api"
 	"github.com/tuplegrid/tuplegrid/space"
 	"github.com/tuplegrid/tuplegrid/space/client"
+	"github.com/tuplegrid/tuplegrid/space/manage"
+	"github.com/tuplegrid/tuplegrid/workflow/follow"
 )
 
 func writeCommand() *cli.Command {
@@ -25,10 +28,14 @@ func writeCommand() *cli.Command {
 			&cli.IntFlag{Name: "priority", Usage: "put the entry ahead of those with a lower `N`"},
 			&cli.StringFlag{Name: "key", Usage: "have the entries of this `KEY` claimed one at a time"},
 			&cli.StringFlag{Name: "unique", Usage: "refuse the write while another entry has this `VALUE`"},
+			durationFlag("wait", "wait up to `DURATION`, and print the entry as its workflow ends it", 0),
+			&cli.StringFlag{Name: "idempotency-key", Usage: "write nothing if this `KEY` was used in the last day"},
 		),
 		Action: connected(0, -1, func(c *cli.Context, s *client.Client) error {
 			if p := c.Int("priority"); p < math.MinInt16 || p > math.MaxInt16 {
 				return fmt.Errorf("--priority must be from %d to %d", math.MinInt16, math.MaxInt16)
+			} else if c.IsSet("file") && c.IsSet("wait") || c.IsSet("idempotency-key") && (c.IsSet("file") || c.IsSet("wait")) {
+				return errors.New("give only one of --file, --wait and --idempotency-key")
 			} else if c.IsSet("file") {
 				return writeFile(c, s)
 			}
@@ -44,7 +51,7 @@ func writeOptions(c *cli.Context) space.WriteOp {
 	}
 }
 
-func writeWords(c *cli.Context, s space.Space) error {
+func writeWords(c *cli.Context, s *client.Client) error {
 	op := writeOptions(c)
 	if err := cmp.Or(needArgs(c, 1, -1), space.CheckTypeName(op.Type)); err != nil {
 		return err
@@ -55,11 +62,45 @@ func writeWords(c *cli.Context, s space.Space) error {
 	} else if op.Fields, err = space.ParseFields(c.Args().Tail(), declared); err != nil {
 		return err
 	}
-	reply, err := space.Do(c.Context, s, op)
+	var e space.Entry
+	if c.IsSet("wait") {
+		e, err = writeAndFollow(c, s, op)
+	} else {
+		e, err = writeOne(c, s, op, declared)
+	}
 	if err != nil {
 		return err
 	}
-	return printEntries(c, []space.Entry{{ID: reply.Last().ID, Type: op.Type, Time: time.Now(), Fields: op.Fields}})
+	return printEntries(c, []space.Entry{e})
+}
+
+// writeOne returns the entry as it was stored. If a worker has got to it first,
+// or the token may not read it, the space's part in that is worked out here.
+func writeOne(c *cli.Context, s space.Space, op space.WriteOp, declared *space.Type) (space.Entry, error) {
+	reply, err := s.Do(c.Context, space.Command{Ops: []space.Op{op}, IdempotencyKey: c.String("idempotency-key")})
+	if err != nil {
+		return space.Entry{}, err
+	}
+	written := reply.Last()
+	e, err := manage.Describe(c.Context, s, written.ID)
+	if err != nil {
+		e = space.Entry{ID: written.ID, Type: op.Type, Time: time.Now(), Priority: op.Priority, Key: op.Key, Unique: op.Unique}
+	}
+	if e.Version != written.Version {
+		if e.Fields, e.Version = op.Fields, written.Version; declared != nil {
+			e.Fields, _ = declared.Conform(op.Fields) // the space has accepted them
+		}
+	}
+	e.Status, e.Attempt, e.Trail = e.Status&space.Delayed, 0, nil
+	return e, nil
+}
+
+func writeAndFollow(c *cli.Context, s *client.Client, op space.WriteOp) (space.Entry, error) {
+	steps, err := api.StepsOf(c.Context, s.URL(), op.Type)
+	if err != nil {
+		return space.Entry{}, err
+	}
+	return follow.Run{Write: op, Steps: steps, Wait: durationOf(c, "wait")}.Do(c.Context, s)
 }
 
 func writeFile(c *cli.Context, s space.Space) (err error) {
@@ -86,6 +127,11 @@ func writeFile(c *cli.Context, s space.Space) (err error) {
 			if op, err = space.WriteOfPrinted(object.Fields, time.Now()); err != nil {
 				return fmt.Errorf("%s: line %d: %w", name, object.Line, err)
 			}
+			op.TTL, op.Delay, op.Priority = cmp.Or(options.TTL, op.TTL), options.Delay, cmp.Or(options.Priority, op.Priority)
+			op.Key, op.Unique = cmp.Or(options.Key, op.Key), cmp.Or(options.Unique, op.Unique)
+		}
+		if err := space.CheckSize(op.Fields); err != nil { // before the rest is read
+			return fmt.Errorf("%s: line %d: %w", name, object.Line, err)
 		}
 		writes, lines = append(writes, op), append(lines, object.Line)
 	}
