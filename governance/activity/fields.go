@@ -1,7 +1,6 @@
 package activity
 
 import (
-	"bytes"
 	"slices"
 	"strings"
 
@@ -28,9 +27,9 @@ func (a *Activity) texts() [19]textField {
 // Fields returns the activity as the fields of an entry. So that rules and
 // expressions need not search or test for nil, they also have messageId, the
 // value of the Message context, and a request or response always has internal.
-func (a *Activity) Fields() space.Fields { return a.fields(a.Origin.value()) }
+func (a *Activity) Fields() space.Fields { return a.fields(a.Origin.value(), space.Value{}) }
 
-func (a *Activity) fields(origin space.Value) space.Fields {
+func (a *Activity) fields(origin, responseTime space.Value) space.Fields {
 	fields := a.appendFields(make([]space.Field, 0, 16))
 	if id := a.MessageID(); id != "" {
 		fields = append(fields, space.Field{Name: "messageId", Value: space.String(id)})
@@ -38,11 +37,14 @@ func (a *Activity) fields(origin space.Value) space.Fields {
 	if a.UnitID != "" && a.UnitIndex == 0 {
 		fields = append(fields, space.Field{Name: "unitIndex", Value: space.Int(0)})
 	}
-	if !a.Internal && (strings.HasPrefix(a.Type, "Request") || strings.HasPrefix(a.Type, "Response")) && IsStandard(a.Type) {
+	if !a.Internal && (a.IsRequest() || a.IsResponse()) {
 		fields = append(fields, space.Field{Name: "internal", Value: space.Bool(false)})
 	}
 	if !origin.IsNull() {
 		fields = append(fields, space.Field{Name: "origin", Value: origin})
+	}
+	if !responseTime.IsNull() {
+		fields = append(fields, space.Field{Name: "responseTime", Value: responseTime})
 	}
 	return space.NewFields(fields...)
 }
@@ -105,9 +107,19 @@ func (o Origin) value() space.Value {
 	return v
 }
 
-// Of returns the activity that an entry's type and fields describe. A field
-// whose value is not of the usual kind goes into Other.
+// Of returns the activity that an entry's type and fields describe, less the
+// fields that storing adds. One that is not of the usual kind goes into Other.
 func Of(typeName string, fields space.Fields) Activity {
+	return decode(typeName, fields, func(a *Activity, f space.Field) bool {
+		return f.Name == "messageId" && f.Value.Text() == a.MessageID() || f.Name == "responseTime" && a.IsResponse()
+	})
+}
+
+func fromJSON(object space.Fields) Activity {
+	return decode(object.Get("type").Text(), object, func(_ *Activity, f space.Field) bool { return f.Name == "type" })
+}
+
+func decode(typeName string, fields space.Fields, omit func(*Activity, space.Field) bool) Activity {
 	a := Activity{Type: typeName}
 	texts := a.texts()
 	var other []space.Field
@@ -118,10 +130,7 @@ func Of(typeName string, fields space.Fields) Activity {
 			other = append(other, space.Field{Name: name, Value: v})
 		}
 	}
-	if id := a.MessageID(); id != "" {
-		other = slices.DeleteFunc(other, func(f space.Field) bool { return f.Name == "messageId" && f.Value.Text() == id })
-	}
-	a.Other = space.NewFields(other...)
+	a.Other = space.NewFields(slices.DeleteFunc(other, func(f space.Field) bool { return omit(&a, f) })...)
 	return a
 }
 
@@ -189,7 +198,7 @@ func (a Activity) MarshalJSON() ([]byte, error) {
 // UnmarshalJSON reads what MarshalJSON writes.
 func (a *Activity) UnmarshalJSON(data []byte) error {
 	var fields space.Fields
-	err := fields.UnmarshalJSON(bytes.TrimSpace(data))
-	*a = Of(fields.Get("type").Text(), fields.Without("type"))
+	err := fields.UnmarshalJSON(data)
+	*a = fromJSON(fields)
 	return err
 }

@@ -23,7 +23,8 @@ func Types() []space.Type {
 		return space.Type{Name: name, Extends: Entries, Fields: slices.Concat(common, slices.Concat(fields...))}
 	}
 	call := append(texts("serviceType interface operation fault messageType content messageId"), space.FieldType{Name: "internal", Kind: space.KindBool})
-	reply, message := texts("replyToId"), texts("destination messageType content messageId")
+	reply := append(texts("replyToId"), space.FieldType{Name: "responseTime", Kind: space.KindInt})
+	message := texts("destination messageType content messageId")
 	return []space.Type{
 		subtype(RequestSent, call), subtype(RequestReceived, call),
 		subtype(ResponseSent, call, reply), subtype(ResponseReceived, call, reply),

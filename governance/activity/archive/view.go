@@ -3,7 +3,7 @@ package archive
 import (
 	"context"
 	"errors"
-	"slices"
+	"math"
 	"time"
 
 	"github.com/tuplegrid/tuplegrid/governance/activity/segment"
@@ -31,18 +31,21 @@ type View struct {
 	state  state
 	clock  space.Instant
 	// What look-ups have fetched so far.
-	shards  map[shardID][]space.Entry
+	shards  map[shardID][]indexPart
 	readers map[string]*segment.Reader
 }
 
-const viewPage = 1 << 15
+const (
+	viewPage    = 1 << 15
+	keptReaders = 32
+)
 
 // Open returns a view of all activity. The caller must be allowed to read
 // Activity, or the error is ErrDenied.
 func Open(ctx context.Context, s space.Space) (*View, error) {
 	var began space.Instant
 	for {
-		v := &View{space: s, opened: time.Now(), shards: map[shardID][]space.Entry{}, readers: map[string]*segment.Reader{}}
+		v := &View{space: s, opened: time.Now(), shards: map[shardID][]indexPart{}, readers: map[string]*segment.Reader{}}
 		if err := v.load(ctx, &began); !errors.Is(err, errMoved) {
 			return v, err
 		}
@@ -98,7 +101,7 @@ func (v *View) addPending(page space.Result, read *space.ReadOp, began space.Ins
 		return page.More
 	}
 	// The rest of this priority is newer still. Look at the lower ones, if any.
-	read.After |= space.Position(space.Position(1<<64 - 1).ID())
+	read.After = space.PositionOf(last.Priority, space.Position(math.MaxUint64).ID())
 	return page.More
 }
 
@@ -130,14 +133,22 @@ func readData(ctx context.Context, s space.Space, of *Segment) ([]byte, error) {
 	if int64(len(data)) != of.Size {
 		return nil, nil
 	}
-	return slices.Clip(data), nil
+	return data, nil
 }
 
 // reader opens a segment. It is nil if the segment has been dropped.
 func (v *View) reader(ctx context.Context, s *Segment) (*segment.Reader, error) {
+	if r := v.readers[s.ID]; r != nil {
+		return r, nil
+	}
 	data, err := v.Data(ctx, s)
 	if data == nil {
 		return nil, err
 	}
-	return segment.Open(s.Type, data)
+	if len(v.readers) == keptReaders {
+		clear(v.readers)
+	}
+	r, err := segment.Open(s.Type, data)
+	v.readers[s.ID] = r
+	return r, err
 }
