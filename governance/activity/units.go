@@ -15,7 +15,7 @@ import (
 
 // ErrNoStore reports a space that is not ready for the standard types of
 // activity. It is also a space.ErrConflict.
-var ErrNoStore = fmt.Errorf("%w: no deployment collects activity: deploy one with an `activity:` section, such as `space activity descriptor` prints", space.ErrConflict)
+var ErrNoStore error = space.ErrConflict.Errorf("no deployment collects activity: deploy one with an `activity:` section, such as `space activity descriptor` prints")
 
 // Store writes all the activities of units, or none, and returns when they are
 // durable. It first gives a UUID to each unit without an id, and sets each

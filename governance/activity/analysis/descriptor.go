@@ -1,17 +1,14 @@
 package analysis
 
-import "embed"
+import _ "embed" // for Descriptor
 
-// Files holds DescriptorFile, which starts the activity store and turns
-// responses into response times and SLA situations.
+// Descriptor is the YAML of a deployment that starts the activity store, and
+// turns responses into response times and SLA situations.
 //
 //go:embed monitoring.yaml
-var Files embed.FS
+var Descriptor string
 
-// DescriptorFile names the descriptor in Files.
-const DescriptorFile = "monitoring.yaml"
-
-// The collections that the descriptor keeps. They have RTGov's names.
+// The collections that Descriptor keeps. They have RTGov's names.
 const (
 	ResponseTimes = "ServiceResponseTimes"
 	Situations    = "Situations"

@@ -30,6 +30,8 @@ type Endpoint struct {
 	Operation string `json:"operation"`
 }
 
+func (e Endpoint) String() string { return localName(e.Service) + " " + e.Operation }
+
 func endpointOf(request *activity.Activity) Endpoint {
 	return Endpoint{request.ServiceType, request.Operation}
 }

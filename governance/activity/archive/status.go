@@ -1,6 +1,7 @@
 package archive
 
 import (
+	"context"
 	"fmt"
 	"time"
 
@@ -31,11 +32,15 @@ type Status struct {
 	Warning string `json:"warning,omitempty"`
 }
 
-// Status describes the store as the view found it.
-func (v *View) Status() Status {
+// StatusOf describes the store of a space.
+func StatusOf(ctx context.Context, s space.Space) (Status, error) {
+	v, err := Open(ctx, s)
+	if err != nil {
+		return Status{}, err
+	}
 	status := statusOf(v.state, v.Segments, v.clock)
 	status.Pending = int64(len(v.Pending))
-	return status
+	return status, nil
 }
 
 func statusOf(st state, segments []Segment, now space.Instant) Status {
