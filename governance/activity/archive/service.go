@@ -115,6 +115,7 @@ func (s *store) step(ctx context.Context) (more bool, _ error) {
 	reply, err := space.Do(ctx, s.Space,
 		space.ReadOp{Search: space.Find(templateOf[Settings](), 1)},
 		space.ReadOp{Search: space.Find(quotaTemplate(), 1)},
+		space.CountOp{Templates: []space.Template{{Queue: s.Owner}}},
 		space.ReadOp{Search: space.Find(unpacked(), s.limit)})
 	if err != nil {
 		return false, err
@@ -129,7 +130,8 @@ func (s *store) step(ctx context.Context) (more bool, _ error) {
 		return false, err
 	}
 	c.enforce(s.now)
-	if len(c.removals) == 0 && c.state.Settings == s.state.Settings && c.state.Budget == s.state.Budget {
+	// The meter can be behind without a batch, if others took the entries.
+	if metered := reply.Results[2].Count; metered == 0 && len(c.removals) == 0 && c.state.Settings == s.state.Settings && c.state.Budget == s.state.Budget {
 		return false, nil
 	}
 	err = s.commit(ctx, c, s.meter(), s.trim(batch))
@@ -247,7 +249,7 @@ func (s *store) compact(ctx context.Context, batch []space.Entry) error {
 func (s *store) await(ctx context.Context) error {
 	settings := space.TypeOf[Settings]()
 	reply, err := s.Space.Do(ctx, space.Command{Wait: s.untilDue(), Ops: []space.Op{space.ReadOp{Search: space.Search{Templates: []space.Template{
-		unpacked(), quotaTemplate(space.Ne("value", s.quota)),
+		unpacked(), {Queue: s.Owner}, quotaTemplate(space.Ne("value", s.quota)),
 		space.Match(settings, space.Ne("retain", s.declared.Retain)), space.Match(settings, space.Ne("budget", s.declared.Budget)),
 	}}}}})
 	if err != nil {
