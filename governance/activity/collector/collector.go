@@ -45,8 +45,8 @@ type Config struct {
 	// Bodies is how many bytes of each served request and response to record.
 	Bodies int
 	// Policies, if set, are checked before each request is served, even while
-	// the collector is off. A denial is answered with 403, or with 503 if a
-	// policy could not be evaluated.
+	// the collector is off. A denial is answered with 403, a limit with 429, and
+	// a policy that cannot be evaluated with 503.
 	Policies *policy.Checker
 
 	// A batch is stored when it has BatchSize units, or Interval after its

@@ -105,6 +105,8 @@ func (c *Collector) admits(w http.ResponseWriter, r *http.Request, request *acti
 	case decision.Err != nil:
 		c.config.Log.Warn("a request was denied, since a policy could not be evaluated", "service", c.config.Service, "policy", decision.Policy, "error", decision.Err)
 		http.Error(w, "the request could not be checked", http.StatusServiceUnavailable)
+	case decision.Limited:
+		http.Error(w, decision.Message, http.StatusTooManyRequests)
 	default:
 		http.Error(w, decision.Message, http.StatusForbidden)
 	}
