@@ -120,6 +120,8 @@ func payload(ops []space.Op) (size int) {
 		switch op := op.(type) {
 		case space.WriteOp:
 			size += op.Fields.Size()
+		case space.SendOp:
+			size += op.Fields.Size()
 		case space.AdvanceOp:
 			size += op.Set.Size()
 		}

@@ -29,15 +29,37 @@ func (s *Spec) Build(rt Runtime) (*Worker, error) {
 		return nil, err
 	}
 	w.secrets = secrets
-	act, err := w.handlerOf(&action, rt)
+	handler, err := w.handlerOf(&action, rt)
 	if err != nil {
 		return nil, errors.New(secrets.hide(err.Error()))
 	}
-	finish, err := s.finisher()
+	act := func(ctx context.Context, job *Job) (space.Fields, error) {
+		job.Env = action.Env
+		result, err := handler(ctx, job)
+		if err == nil && secrets.leaked(result, job.Fields) {
+			err = Permanent(errors.New("the result holds a secret, and secrets are never stored"))
+		}
+		return result, err
+	}
+	if s.Relay != nil {
+		w.Work, err = s.Relay.work(act)
+	} else {
+		w.Work, err = s.work(act)
+	}
 	if err != nil {
 		return nil, err
 	}
-	w.Work = func(ctx context.Context, job *Job, ops []space.Op) ([]space.Op, error) {
+	if s.Overdue {
+		w.newFeed = func() feed { return (&sweeper{worker: w, spec: s}).next }
+	} else if s.Await != nil {
+		w.newFeed = func() feed { return (&joiner{worker: w, spec: s}).next }
+	}
+	return w, nil
+}
+
+func (s *Spec) work(act Handler) (WorkFunc, error) {
+	finish, err := s.finisher()
+	return func(ctx context.Context, job *Job, ops []space.Op) ([]space.Op, error) {
 		var awaited space.Fields
 		switch {
 		case s.expired(job):
@@ -51,23 +73,14 @@ func (s *Spec) Build(rt Runtime) (*Worker, error) {
 		case s.Await != nil:
 			return ops, Permanent(fmt.Errorf("the field %s is missing, so no %s can match", s.Await.By, s.Await.Type))
 		}
-		job.Env = action.Env
 		result, err := act(ctx, job)
 		if err != nil {
 			return ops, err
-		} else if secrets.leaked(result, job.Fields) {
-			return ops, Permanent(errors.New("the result holds a secret, and secrets are never stored"))
 		} else if job.Awaited != nil {
 			result = awaited.Merge(result)
 		}
 		return finish(job, result, ops)
-	}
-	if s.Overdue {
-		w.newFeed = func() feed { return (&sweeper{worker: w, spec: s}).next }
-	} else if s.Await != nil {
-		w.newFeed = func() feed { return (&joiner{worker: w, spec: s}).next }
-	}
-	return w, nil
+	}, err
 }
 
 // expired reports whether a job's time is up. An awaited entry that came in
@@ -177,4 +190,17 @@ func setAction(assignments []Assignment) (Handler, error) {
 		}
 		return result, nil
 	}, nil
+}
+
+// Probe returns the refusal, if any, that the worker's claims would meet.
+func (s *Spec) Probe(ctx context.Context, in space.Space) error {
+	templates := []space.Template{s.Take}
+	if s.Await != nil {
+		templates = append(templates, space.Match(s.Await.Type))
+	}
+	for i := range templates {
+		templates[i].ID = noEntry
+	}
+	_, err := space.Do(ctx, in, space.ClaimOp{Search: space.Search{Templates: templates}})
+	return err
 }

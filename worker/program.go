@@ -40,7 +40,7 @@ type program struct {
 
 func newProgram(a *Action, rt Runtime, secrets *secrets) (*program, error) {
 	// Python would otherwise hold back a pipe's answers until its buffer fills.
-	p := &program{dir: rt.Dir, args: a.Command(), env: []string{"PYTHONUNBUFFERED=1"}, secrets: secrets, output: rt.Output}
+	p := &program{args: a.Command(), env: []string{"PYTHONUNBUFFERED=1"}, secrets: secrets, output: rt.Output}
 	for _, name := range inherited {
 		if value, ok := os.LookupEnv(name); ok {
 			p.env = append(p.env, name+"="+value)
@@ -49,10 +49,13 @@ func newProgram(a *Action, rt Runtime, secrets *secrets) (*program, error) {
 	for name, value := range a.Env {
 		p.env = append(p.env, name+"="+value)
 	}
+	if p.dir = filepath.Join(rt.Dir, a.Dir); filepath.IsAbs(a.Dir) {
+		p.dir = a.Dir
+	}
 	name := p.args[0]
 	var err error
 	if name != filepath.Base(name) && !filepath.IsAbs(name) {
-		if name, err = filepath.Abs(filepath.Join(rt.Dir, name)); err != nil {
+		if name, err = filepath.Abs(filepath.Join(p.dir, name)); err != nil {
 			return nil, err
 		}
 	}

@@ -30,6 +30,10 @@ type Spec struct {
 	Expire *Expiry `space:",omitempty"`
 	// Overdue makes the worker look only for the entries that Expire applies to.
 	Overdue bool `space:",omitempty"`
+	// Relay, if set, says what becomes of results in place of To and Write.
+	Relay *Relay `space:",omitempty"`
+	// Files is the digest of the files among which the action's program runs.
+	Files string `space:",omitempty"`
 	Options
 	// Instances is how many run at once, over all hosts. Zero is one.
 	Instances int `space:",omitempty"`
@@ -104,6 +108,8 @@ type Action struct {
 	Headers map[string]string `space:",omitempty"`
 	// Run is a program that is kept running, and is given no entries.
 	Run []string `space:",omitempty"`
+	// Dir is where a program runs, if not among the deployment's files.
+	Dir string `space:",omitempty"`
 	// Env is for a program's environment, or a handler's Job.Env.
 	Env map[string]string `space:",omitempty"`
 }

@@ -44,13 +44,15 @@ type Options struct {
 	Grace time.Duration `space:",omitempty"`
 }
 
+// A WorkFunc appends to ops those that settle a job: first its CompleteOp or
+// AdvanceOp, then whatever is to happen with it.
+type WorkFunc func(ctx context.Context, job *Job, ops []space.Op) ([]space.Op, error)
+
 // A Worker works on the entries that match its templates, one at a time.
 type Worker struct {
 	Name string
 	Take []space.Template
-	// Work returns the operations that settle a job: its CompleteOp or
-	// AdvanceOp, and whatever is to happen with it. They are appended to ops.
-	Work func(ctx context.Context, job *Job, ops []space.Op) ([]space.Op, error)
+	Work WorkFunc
 	Options
 	// Log hears of failed attempts. It may be nil.
 	Log *slog.Logger

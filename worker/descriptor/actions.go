@@ -21,7 +21,7 @@ func (d *Doc) action(n *Node, typeName, resultType string) worker.Action {
 		n.Get(given[1]).Errorf("%s has two actions, %s and %s: give each a step of its own", n.label, given[0], given[1])
 	}
 	action := worker.Action{
-		Handler: n.Get("handler").Text(), HTTP: n.Get("http").Text(),
+		Handler: n.Get("handler").Text(), HTTP: n.Get("http").Text(), Dir: n.Get("dir").Text(),
 		Exec: d.command(n.Get("exec")), Pipe: d.command(n.Get("pipe")), Run: d.command(n.Get("run")),
 		Env: textMap(n.Get("env"), variableName.MatchString), Headers: textMap(n.Get("headers"), httpguts.ValidHeaderFieldName),
 	}
@@ -38,6 +38,8 @@ func (d *Doc) action(n *Node, typeName, resultType string) worker.Action {
 		n.Get("headers").Errorf("headers go with an http action")
 	case action.Env != nil && kind != "handler" && action.Command() == nil:
 		n.Get("env").Errorf("env goes with an exec, pipe, run or handler action")
+	case action.Dir != "" && action.Command() == nil:
+		n.Get("dir").Errorf("dir goes with an exec, pipe or run action")
 	case kind == "http" && !worker.HasSecret(action.HTTP):
 		n.Get("http").Check(worker.CheckURL(action.HTTP))
 	}

@@ -12,12 +12,12 @@ import (
 
 func compileFiles(d *Doc, section *Node) {
 	for _, n := range section.Items() {
-		n.Check(d.addFiles(n.Text()))
+		n.Check(d.AddFiles(n.Text()))
 	}
 }
 
-// addFiles makes a file travel with the plan, or all the files in a folder.
-func (d *Doc) addFiles(name string) error {
+// AddFiles makes a file travel with the plan, or all the files in a folder.
+func (d *Doc) AddFiles(name string) error {
 	if name = path.Clean(name); !fs.ValidPath(name) {
 		return errOutside(name)
 	}
@@ -42,7 +42,7 @@ func (d *Doc) addFiles(name string) error {
 		data, err := d.ReadFile(file)
 		// An upload, an embedded file and one from Windows have no mode to go by.
 		executable := info.Mode()&0o100 != 0 || bytes.HasPrefix(data, []byte("#!")) || bytes.HasPrefix(data, []byte("\x7fELF"))
-		d.Plan.Files = append(d.Plan.Files, grid.File{Name: file, Data: data, Executable: executable})
+		d.Plan.Files = append(d.Plan.Files, grid.NewFile(file, data, executable))
 		return err
 	})
 }
@@ -51,8 +51,8 @@ func (d *Doc) travels(name string) bool {
 	return slices.ContainsFunc(d.Plan.Files, func(f grid.File) bool { return f.Name == name })
 }
 
-// isBeside reports whether a word of a command names a file by the descriptor.
-func (d *Doc) isBeside(word string) bool {
+// IsBeside reports whether a word of a command names a file by the descriptor.
+func (d *Doc) IsBeside(word string) bool {
 	if !fs.ValidPath(path.Clean(word)) {
 		return false
 	}
@@ -63,7 +63,7 @@ func (d *Doc) isBeside(word string) bool {
 // checkTravels refuses a word of a command that names a file which the hosts
 // would not have.
 func (d *Doc) checkTravels(word *Node) {
-	if name := path.Clean(word.Text()); d.isBeside(name) && !d.travels(name) {
+	if name := path.Clean(word.Text()); d.IsBeside(name) && !d.travels(name) {
 		word.Errorf("%s would not reach the hosts: list it, as in files: [%s]", name, name)
 	}
 }

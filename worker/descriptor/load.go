@@ -38,6 +38,8 @@ type Loader struct {
 	Sections []Section
 	// Formats are keyed by extension, such as ".siddhi".
 	Formats map[string]Format
+	// Finish are run in order on each plan that has compiled, of any format.
+	Finish []func(*Doc)
 }
 
 // A Source is a descriptor, and what it may refer to.
@@ -78,7 +80,13 @@ func (l *Loader) Load(source Source) (*grid.Plan, error) {
 	} else {
 		l.compile(d, d.parseYAML(Text(data)))
 	}
-	if d.checkReferences(); d.err != nil {
+	d.checkReferences()
+	for _, finish := range l.Finish {
+		if d.err == nil {
+			finish(d)
+		}
+	}
+	if d.err != nil {
 		return nil, d.err
 	}
 	return &d.Plan, nil
@@ -103,6 +111,11 @@ func (d *Doc) Fail(err error) {
 	if d.err == nil {
 		d.err = err
 	}
+}
+
+// Notef tells the deployer of something that is not an error.
+func (d *Doc) Notef(format string, args ...any) {
+	d.Plan.Notes = append(d.Plan.Notes, fmt.Sprintf(format, args...))
 }
 
 // ReadFile returns a file, named relative to the descriptor.

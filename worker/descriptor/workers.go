@@ -6,13 +6,11 @@ import (
 
 	"github.com/tuplegrid/tuplegrid/space"
 	"github.com/tuplegrid/tuplegrid/worker"
+	"github.com/tuplegrid/tuplegrid/worker/grid"
 )
 
-// MaxInstances limits the instances of one worker.
-const MaxInstances = 10_000
-
 var optionKeys = []string{
-	"env", "headers", "retry", "timeout", "lease", "grace", "batch", "limit",
+	"env", "dir", "headers", "retry", "timeout", "lease", "grace", "batch", "limit",
 	"instances", "hosts", "per_host", "per_machine", "requires", "colocated", "opposed", "isolated",
 }
 
@@ -83,10 +81,13 @@ func (d *Doc) Spec(n *Node, take space.Template, resultType string, ownKeys ...s
 			Batch: n.Get("batch").Int(1, 10_000), Limit: n.Get("limit").Int(1, 1_000_000),
 		},
 		Placement: worker.Placement{
-			PerHost: n.Get("per_host").Int(1, MaxInstances), PerMachine: n.Get("per_machine").Int(1, MaxInstances),
+			PerHost: n.Get("per_host").Int(1, grid.MaxInstances), PerMachine: n.Get("per_machine").Int(1, grid.MaxInstances),
 			Requires: d.workerNames(n.Get("requires")), Colocated: d.workerNames(n.Get("colocated")),
 			Opposed: d.workerNames(n.Get("opposed")), Isolated: d.workerNames(n.Get("isolated")),
 		},
+	}
+	if spec.Action.Command() != nil {
+		spec.Files = d.Plan.FilesDigest()
 	}
 	switch instances := n.Get("instances"); {
 	case instances.IsMapping():
@@ -94,7 +95,7 @@ func (d *Doc) Spec(n *Node, take space.Template, resultType string, ownKeys ...s
 	case instances.Text() == "0":
 		spec.Scale = new(worker.Scale)
 	default:
-		spec.Instances = instances.Int(0, MaxInstances)
+		spec.Instances = instances.Int(0, grid.MaxInstances)
 	}
 	return spec
 }
@@ -102,12 +103,12 @@ func (d *Doc) Spec(n *Node, take space.Template, resultType string, ownKeys ...s
 func scale(n *Node) *worker.Scale {
 	s := &worker.Scale{Min: 1, Backlog: worker.DefaultBatch}
 	if least := n.Allow("min", "max", "backlog").Get("min"); least != nil {
-		s.Min = least.Int(0, MaxInstances)
+		s.Min = least.Int(0, grid.MaxInstances)
 	}
 	if backlog := n.Get("backlog"); backlog != nil {
 		s.Backlog = backlog.Int(1, 1_000_000_000)
 	}
-	s.Max = n.Need("max").Int(max(s.Min, 1), MaxInstances)
+	s.Max = n.Need("max").Int(max(s.Min, 1), grid.MaxInstances)
 	return s
 }
 

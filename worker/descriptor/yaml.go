@@ -117,7 +117,7 @@ func (n *Node) substitute(text string) string {
 		name := match[2 : len(match)-1]
 		value, ok := n.doc.Variables[name]
 		if !ok {
-			n.Errorf("%s has no value: give it one with --set %s=VALUE", match, name)
+			n.Errorf("%s has no value: give it one with --set %s=VALUE or, to keep it as text, write $%[1]s", match, name)
 		}
 		return value
 	})

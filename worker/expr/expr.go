@@ -171,6 +171,8 @@ func (r *rewriter) rewrite(node *ast.Node) {
 	case *ast.UnaryNode:
 		if n.Operator == "-" {
 			call(operatorFunction, &ast.ConstantNode{Value: operators["*"]}, &ast.IntegerNode{Value: -1}, n.Node)
+		} else if n.Operator == "!" || n.Operator == "not" { // a flag that is missing is not set
+			n.Node = &ast.BinaryNode{Operator: "??", Left: n.Node, Right: &ast.BoolNode{}}
 		}
 	}
 }

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
-	"strings"
 
 	"github.com/tuplegrid/tuplegrid/space"
 	"github.com/tuplegrid/tuplegrid/space/blob"
@@ -17,34 +15,46 @@ type Change struct {
 	Action string `json:"action"`
 	Kind   string `json:"kind"`
 	Name   string `json:"name"`
+	// Differs names the settings that a "change" changes.
+	Differs []string `json:"differs,omitempty"`
 }
 
 // Deploy stores a plan in one command, replacing the deployment of that name,
 // and returns what changed. Await waits for its workers.
 func Deploy(ctx context.Context, s space.Space, plan *Plan) ([]Change, error) {
-	return transition(ctx, s, plan.Name, plan)
+	return replace(ctx, s, plan.Name, plan)
 }
 
 // Undeploy removes a deployment with its subscriptions and state. Users'
 // entries stay. If there is no such deployment, the error is ErrNotFound.
 func Undeploy(ctx context.Context, s space.Space, name string) ([]Change, error) {
-	return transition(ctx, s, name, nil)
+	return replace(ctx, s, name, nil)
 }
 
 // Preview returns what Deploy would change, and changes nothing.
 func Preview(ctx context.Context, s space.Space, plan *Plan) ([]Change, error) {
-	changes, _, err := prepare(ctx, s, plan.Name, plan)
+	t, err := begin(ctx, s, plan.Name, plan)
+	if err != nil {
+		return nil, err
+	}
+	changes, _, err := t.compare()
 	return changes, err
 }
 
-func transition(ctx context.Context, s space.Space, name string, next *Plan) ([]Change, error) {
+// Additions returns what deploying the plan to an empty space would change.
+func (p *Plan) Additions() ([]Change, error) {
+	changes, _, err := (&transition{next: p}).compare()
+	return changes, cmp.Or(p.check(), err)
+}
+
+func replace(ctx context.Context, s space.Space, name string, plan *Plan) ([]Change, error) {
 	for {
-		changes, ops, err := prepare(ctx, s, name, next)
+		t, err := begin(ctx, s, name, plan)
 		if err != nil {
 			return nil, err
 		}
-		_, err = space.Do(ctx, space.OnPlatform(s), ops...)
-		if overtaken := errors.Is(err, space.ErrConflict) || errors.Is(err, space.ErrExists); !overtaken || space.AsError(err).Op != 0 {
+		changes, err := t.commit(ctx, s)
+		if overtaken := errors.Is(err, space.ErrConflict) || errors.Is(err, space.ErrExists); !overtaken || !t.stale(ctx, s) {
 			return changes, err
 		}
 	}
@@ -60,111 +70,119 @@ func takeTurn(ctx context.Context, s space.Space) (space.Op, error) {
 	last, err := space.Read[turn](ctx, s)
 	if errors.Is(err, space.ErrNotFound) {
 		return space.NewWrite(turn{}, space.Unique("turn"))
-	} else if errors.Is(err, space.ErrDenied) {
-		err = space.ErrDenied.Errorf("the token lacks the deploy grant")
 	}
-	return space.UpdateOp{ID: last.ID, Version: last.Version}, err
+	return space.UpdateOp{ID: last.ID, Version: last.Version}, explainDenial(err)
 }
 
-// prepare returns the command that replaces a deployment with next, or nil.
-func prepare(ctx context.Context, s space.Space, name string, next *Plan) ([]Change, []space.Op, error) {
-	first, err := takeTurn(ctx, s)
-	if err != nil {
-		return nil, nil, err
+func explainDenial(err error) error {
+	if errors.Is(err, space.ErrDenied) {
+		return space.ErrDenied.Errorf("the token lacks the deploy grant")
 	}
-	deployed, err := space.ReadAll[Plan](ctx, s)
-	if err != nil {
-		return nil, nil, err
-	}
-	var before []part
-	others := map[partID]part{}
-	for _, d := range deployed {
-		for _, p := range partsOf(&d.Value) {
-			if d.Value.Name == name {
-				before = append(before, p)
-			} else {
-				others[p.partID] = p
-			}
-		}
-	}
-	if before == nil && next == nil {
-		return nil, nil, errNotDeployed(name)
-	}
-	changes, ops, err := compare(before, partsOf(next), others)
-	return changes, append([]space.Op{first}, ops...), err
+	return err
 }
 
 func errNotDeployed(name string) error {
 	return space.ErrNotFound.Errorf("there is no deployment %.80q; `space status` lists them", name)
 }
 
-func compare(before, after []part, others map[partID]part) (changes []Change, ops []space.Op, _ error) {
-	for _, p := range before {
-		if slices.ContainsFunc(after, p.sameAs) {
+// A transition is one try at replacing a deployment. Either plan may be nil.
+type transition struct {
+	turn           space.Op
+	previous, next *Plan
+	others         map[partID]part
+}
+
+func begin(ctx context.Context, s space.Space, name string, plan *Plan) (t *transition, err error) {
+	t = &transition{others: map[partID]part{}}
+	if t.turn, err = takeTurn(ctx, s); err != nil {
+		return nil, err
+	}
+	deployed, err := space.ReadAll[Plan](ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	for _, d := range deployed {
+		if d.Value.Name == name {
+			t.previous = &d.Value
 			continue
 		}
-		changes = append(changes, Change{"remove", p.kind, p.name})
-		if _, shared := others[p.partID]; !shared {
+		for _, p := range partsOf(&d.Value) {
+			t.others[p.partID] = p
+		}
+	}
+	if plan == nil && t.previous == nil {
+		return nil, errNotDeployed(name)
+	} else if plan == nil {
+		return t, nil
+	}
+	t.next = new(*plan)
+	for _, amend := range plan.Amend {
+		if err := amend(t.previous, t.next); err != nil {
+			return nil, err
+		}
+	}
+	return t, cmp.Or(t.next.check(), t.next.bundle(t.previous))
+}
+
+// stale reports whether another deploy has come since the transition began.
+func (t *transition) stale(ctx context.Context, s space.Space) bool {
+	now, err := takeTurn(ctx, s)
+	return err == nil && now != t.turn
+}
+
+func (t *transition) commit(ctx context.Context, s space.Space) ([]Change, error) {
+	uploaded, err := t.next.upload(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	changes, ops, err := t.compare()
+	if err == nil {
+		_, err = space.Do(ctx, space.OnPlatform(s), append([]space.Op{t.turn}, ops...)...)
+	}
+	if err == nil {
+		return changes, nil
+	} else if uploaded.ID != "" && ctx.Err() == nil && !errors.Is(err, space.ErrUnavailable) {
+		_, _ = space.Do(ctx, space.OnPlatform(s), blob.Drop(uploaded)) // or else the next deploy drops it
+	}
+	return nil, err
+}
+
+// compare returns the changes, and the operations that make them.
+func (t *transition) compare() (changes []Change, ops []space.Op, _ error) {
+	before, after := partsOf(t.previous), partsOf(t.next)
+	was, is := byID(before), byID(after)
+	for _, p := range before {
+		if _, stays := is[p.partID]; stays {
+			continue
+		}
+		changes = append(changes, Change{Action: "remove", Kind: p.kind, Name: p.name})
+		if _, shared := t.others[p.partID]; !shared {
 			ops = append(ops, p.drop...)
 		}
 	}
 	for _, p := range after {
-		if other, shared := others[p.partID]; shared && !other.content.Equal(p.content) {
+		if other, shared := t.others[p.partID]; shared && !other.content.Equal(p.content) {
 			return nil, nil, space.ErrConflict.Errorf("deployment %s already has a different %s %s: make the two agree, or rename one", other.deployment, p.kind, p.name)
+		} else if size := p.content.Fields().Size(); size > space.MaxEntrySize {
+			return nil, nil, space.ErrTooLarge.Errorf("without its files, %s %s takes %d bytes, over the limit of 1 MiB: split it", p.kind, p.name, size)
 		}
-		if i := slices.IndexFunc(before, p.sameAs); i < 0 {
-			changes = append(changes, Change{"add", p.kind, p.name})
-		} else if !before[i].content.Equal(p.content) {
-			changes = append(changes, Change{"change", p.kind, p.name})
+		if old, existed := was[p.partID]; !existed {
+			changes = append(changes, Change{Action: "add", Kind: p.kind, Name: p.name})
+		} else if !old.content.Equal(p.content) {
+			changes = append(changes, Change{"change", p.kind, p.name, differences(old.content.Fields(), p.content.Fields())})
+			ops = append(ops, p.reset...)
 		}
 		ops = append(ops, p.store...)
 	}
 	return changes, ops, nil
 }
 
-// A part is one piece of a plan, with how to store it and how to drop it.
-type part struct {
-	partID
-	deployment  string
-	content     space.Value
-	store, drop []space.Op
-}
-
-type partID struct{ kind, name string }
-
-func (p part) sameAs(other part) bool { return p.partID == other.partID }
-
-func partsOf(plan *Plan) (parts []part) {
-	if plan == nil {
-		return nil
+// differences returns the names of the fields that differ.
+func differences(a, b space.Fields) (names []string) {
+	for name := range a.Merge(b).All() {
+		if !a.Get(name).Equal(b.Get(name)) {
+			names = append(names, name)
+		}
 	}
-	add := func(kind, name string, content any, store []space.Op, drop ...space.Op) {
-		value, _ := space.ValueOf(content) // a plan holds only what can be stored
-		parts = append(parts, part{partID{kind, name}, plan.Name, value, store, drop})
-	}
-	put := func(typeName, name string, fields space.Fields) []space.Op {
-		return []space.Op{space.WriteOp{Type: typeName, Fields: fields, Unique: name, Replace: true}}
-	}
-	fields, _ := space.Marshal(plan)
-	add("deployment", plan.Name, fields, put(plan.EntryType(), plan.Name, fields), clearAll(templateOf[Plan](plan.Name)))
-	for _, d := range plan.Declarations {
-		kind := strings.ToLower(strings.TrimPrefix(d.Type, "space."))
-		add(kind, d.Name, d.Fields, put(d.Type, d.Name, d.Fields), clearAll(space.Template{Type: d.Type, Unique: d.Name}))
-	}
-	for _, q := range plan.Queues {
-		q.Durable = true
-		add("subscription", q.Name, q, []space.Op{q}, space.UnsubscribeOp{Name: q.Name})
-	}
-	for _, w := range plan.Workers {
-		add("worker", plan.Name+"/"+w.Name, w, nil)
-	}
-	for _, s := range plan.Services {
-		owner := plan.Owner(s)
-		add(cmp.Or(s.Kind, "service"), owner, s, nil, clearAll(space.Match(StateEntries, space.Eq("owner", owner))), blob.DropOwned(owner))
-	}
-	return parts
-}
-
-func clearAll(t space.Template) space.ClearOp {
-	return space.ClearOp{Templates: []space.Template{t}, Status: space.AnyStatus}
+	return names
 }

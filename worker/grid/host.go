@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"log/slog"
 	"maps"
+	"net"
 	"os"
 	"slices"
 	"time"
@@ -23,33 +25,27 @@ type Host struct {
 	Labels []string
 	// Handlers are the functions that workers may name in a handler action.
 	Handlers map[string]worker.Handler
+	// Takes gives a handler its template, for a worker that has none.
+	Takes map[string]space.Template
+	// Secret finds the value of ${secret:NAME}. It defaults to os.LookupEnv.
+	Secret func(name string) (string, bool)
 	// Log defaults to slog.Default.
 	Log *slog.Logger
 }
 
 // Run hosts workers until ctx ends, and returns when they have drained.
 func (h *Host) Run(ctx context.Context, s space.Space) error {
-	machine, _ := os.Hostname() // the name is only for display
-	self := announcement{ID: rand.Text(), Name: cmp.Or(h.Name, machine), Labels: h.Labels, Handlers: slices.Sorted(maps.Keys(h.Handlers))}
-	sv := &supervisor{space: s, id: self.ID, host: self.Name, log: cmp.Or(h.Log, slog.Default())}
-
+	self := h.announcement()
+	r := &hostRun{Host: h, space: s, sv: newSupervisor(s, self.ID, self.Name, h.Log), dirs: workdirs{open: map[string]*workdir{}}}
 	// Leaving before the drain lets other hosts start at once.
-	left := make(chan struct{})
-	ctx, stop := context.WithCancel(ctx)
-	context.AfterFunc(ctx, func() {
-		defer close(left)
+	r.sv.onStop = func() {
 		leaving, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 		defer cancel()
 		// If this fails, the entries go with the session.
-		_, _ = space.Do(leaving, space.OnPlatform(s), clearAll(templateOf[announcement](self.ID)), clearAll(templateOf[report](self.ID)))
-	})
-	defer func() {
-		stop()
-		<-left
-	}()
-
+		_, _ = space.Do(leaving, space.OnPlatform(s), clearAll(templateOf[announcement](self.ID), templateOf[report](self.ID)))
+	}
 	watched := []space.Template{templateOf[Plan](""), templateOf[placement](self.ID), templateOf[announcement](self.ID)}
-	return sv.supervise(ctx, watched, func(ctx context.Context) ([]task, error) {
+	err := r.sv.supervise(ctx, watched, func(ctx context.Context) ([]task, error) {
 		n, err := space.Count[announcement](ctx, s, space.WithUnique(self.ID))
 		if err == nil && n == 0 {
 			err = putEphemeral(ctx, s, self.ID, self)
@@ -57,33 +53,94 @@ func (h *Host) Run(ctx context.Context, s space.Space) error {
 		if err != nil {
 			return nil, err
 		}
-		return h.tasks(ctx, s, self.ID, sv.log)
+		return r.tasks(ctx)
 	})
+	if errors.Is(err, space.ErrDenied) {
+		return space.ErrDenied.Errorf("the token lacks the host grant")
+	}
+	return err
 }
 
-func (h *Host) tasks(ctx context.Context, s space.Space, id string, log *slog.Logger) ([]task, error) {
-	placed, err := space.ReadAll[placement](ctx, s, space.WithUnique(id))
+func (h *Host) announcement() announcement {
+	// Without a name or addresses, the host only fails to match a list of machines.
+	machine, _ := os.Hostname()
+	addresses, _ := net.InterfaceAddrs()
+	self := announcement{
+		ID: rand.Text(), Name: cmp.Or(h.Name, machine), Machine: machine,
+		Labels: h.Labels, Handlers: slices.Sorted(maps.Keys(h.Handlers)), Takes: h.Takes,
+	}
+	for _, address := range addresses {
+		if network, ok := address.(*net.IPNet); ok {
+			self.Addresses = append(self.Addresses, network.IP.String())
+		}
+	}
+	return self
+}
+
+// A hostRun is one call of Host.Run.
+type hostRun struct {
+	*Host
+	space space.Space
+	sv    *supervisor
+	dirs  workdirs
+}
+
+func (r *hostRun) tasks(ctx context.Context) ([]task, error) {
+	placed, err := space.ReadAll[placement](ctx, r.space, space.WithUnique(r.sv.id))
 	if err != nil || len(placed) == 0 {
 		return nil, err
 	}
-	deployed, err := space.ReadAll[Plan](ctx, s)
+	deployed, err := space.ReadAll[Plan](ctx, r.space)
 	var tasks []task
 	for _, d := range deployed {
 		for _, spec := range d.Value.Workers {
-			name := d.Value.Name + "/" + spec.Name
-			instances := placed[0].Value.Instances[name]
-			if instances == 0 {
-				continue
+			name := d.Value.qualify(spec.Name)
+			if instances := placed[0].Value.Instances[name]; instances > 0 {
+				tasks = append(tasks, task{name, workerRevision(d.Writer, spec), instances, func(ctx context.Context, started func()) error {
+					return r.runInstance(ctx, &d, spec, started)
+				}})
 			}
-			tasks = append(tasks, task{name, workerRevision(d.Writer, spec), instances, func(ctx context.Context) error {
-				w, err := spec.Build(worker.Runtime{Handlers: h.Handlers})
-				if err != nil {
-					return err
-				}
-				w.Name, w.Log = name, log
-				return w.Run(ctx, space.As(s, d.Writer))
-			}})
 		}
 	}
 	return tasks, err
+}
+
+func (r *hostRun) runInstance(ctx context.Context, d *space.Item[Plan], spec worker.Spec, started func()) error {
+	name := d.Value.qualify(spec.Name)
+	rt := worker.Runtime{Handlers: r.Handlers, Secret: r.Secret, Output: func(line string) { r.sv.book.add(name, "output", line) }}
+	if spec.Action.Command() != nil {
+		dir, release, err := r.dirs.acquire(ctx, r.space, &d.Value, spec.Files)
+		if err != nil {
+			return err
+		}
+		defer release()
+		rt.Dir = dir
+	}
+	if len(spec.Action.Run) > 0 {
+		run, err := spec.Daemon(rt)
+		if err != nil {
+			return err
+		}
+		started()
+		return run(ctx)
+	}
+	if spec.TakesNothing() {
+		if spec.Take = r.Takes[spec.Action.Handler]; spec.TakesNothing() {
+			return errors.New("the worker has no template")
+		}
+	}
+	w, err := spec.Build(rt)
+	if err != nil {
+		return err
+	}
+	w.Name, w.Log = name, r.sv.logOf(name)
+	w.Observe = func(done, failed int) {
+		r.sv.amend(name, func(g *group) { g.done, g.failed = g.done+int64(done), g.failed+int64(failed) })
+	}
+	s := space.As(r.space, d.Writer)
+	if err := spec.Probe(ctx, s); err != nil {
+		return err
+	}
+	started()
+	return w.Run(ctx, s)
 }

@@ -6,6 +6,9 @@
 package grid
 
 import (
+	"io/fs"
+	"strings"
+
 	"github.com/tuplegrid/tuplegrid/space"
 	"github.com/tuplegrid/tuplegrid/worker"
 )
@@ -23,17 +26,15 @@ type Plan struct {
 	Queues []space.SubscribeOp `space:",omitempty"`
 	// Files travel to the hosts, where programs run among them.
 	Files []File `space:",omitempty"`
-}
-
-// A File is one that travels with a plan.
-type File struct {
-	// Name is a relative path, with slashes.
-	Name       string
-	Executable bool `space:",omitempty"`
-	// Data is kept apart from the plan. Deploy sets Size and Digest from it.
-	Data   []byte `space:"-"`
-	Size   int
-	Digest string
+	// Bundles are the stored sets of files that Workers name. Deploy sets them.
+	Bundles []Bundle `space:",omitempty"`
+	// Workflows describe the state machines that some of the Workers make up.
+	Workflows []Workflow `space:",omitempty"`
+	// Notes are for the deployer, such as what a descriptor says in vain.
+	Notes []string `space:"-"`
+	// Amend adjusts a copy of the plan to the one that it replaces, which is nil
+	// if there is none. They run again if another deploy gets in between.
+	Amend []func(previous, next *Plan) error `space:"-"`
 }
 
 // EntryType implements space.Typed. The entry's writer is the deployer.
@@ -63,11 +64,13 @@ type Service struct {
 	// Takes names the types that the service takes from the space itself. Status
 	// counts them as its backlog, and knows that they do not pile up.
 	Takes []string `space:",omitempty"`
+	// Types names the types whose entries are dropped with the service.
+	Types []string `space:",omitempty"`
 }
 
 // StateEntries is the type under which services keep their state. Those whose
 // field "owner" is a service's Owner, and that owner's blobs, are dropped with
-// the service.
+// the service, as is a subscription of that name.
 const StateEntries = "space.State"
 
 // Owner returns the name under which a service of this plan runs and keeps its
@@ -76,68 +79,36 @@ func (p *Plan) Owner(s Service) string {
 	if s.Shared {
 		return s.Name
 	}
-	return p.Name + "/" + s.Name
+	return p.qualify(s.Name)
 }
 
-// An announcement says that a host is there, and what it can run.
-type announcement struct {
-	ID, Name         string
-	Labels, Handlers []string `space:",omitempty"`
-}
+// qualify returns the name that one of the plan's workers has in the cluster.
+func (p *Plan) qualify(name string) string { return p.Name + "/" + name }
 
-func (announcement) EntryType() string { return "space.Host" }
-
-// A placement is what one host is to run: instances by "deployment/worker".
-type placement struct {
-	Host      string
-	Instances map[string]int
-}
-
-func (placement) EntryType() string { return "space.Placement" }
-
-// A report is what one host runs.
-type report struct {
-	Host  string
-	Tasks []taskReport `space:",omitempty"`
-}
-
-func (report) EntryType() string { return "space.HostReport" }
-
-type taskReport struct {
-	// Name is "deployment/worker", or a service's Owner.
-	Name     string
-	Revision string
-	Running  int
-	Error    string `space:",omitempty"`
-	Detail
-}
-
-// A Detail is what a service says about itself in status.
-type Detail struct {
-	// Figures are named numbers, such as a rule's firings.
-	Figures space.Fields `json:"figures,omitzero" space:"figures,omitempty"`
-	// Warning is what needs attention, although the service runs.
-	Warning string `json:"warning,omitempty"`
-}
-
-func templateOf[T any](unique string) space.Template {
-	return space.Template{Type: space.TypeOf[T](), Unique: unique}
-}
-
-// revisionOf identifies what a task runs, so that it restarts when that changes.
-func revisionOf[T any](deployer string, definition T) string {
-	fields, _ := space.Marshal(definition) // it was read from an entry
-	return space.Digest(deployer + "\x00" + fields.Encoded())[:16]
-}
-
-func workerRevision(deployer string, spec worker.Spec) string {
-	spec.Instances, spec.Hosts = 0, nil
-	return revisionOf(deployer, spec)
-}
-
-func serviceRevision(deployer string, s Service) string {
-	if s.Shared {
-		deployer = space.System
+// check refuses what a descriptor cannot say, but a Go program can.
+func (p *Plan) check() error {
+	if p.Name == "" || strings.Contains(p.Name, "/") {
+		return space.ErrInvalid.Errorf("a deployment needs a name, without a slash, not %.80q", p.Name)
 	}
-	return revisionOf(deployer, s)
+	names := map[string]bool{}
+	for _, spec := range p.Workers {
+		if spec.Name == "" || names[spec.Name] {
+			return space.ErrInvalid.Errorf("each worker of %s needs a name of its own, not %.80q", p.Name, spec.Name)
+		} else if spec.TakesNothing() && spec.Action.Handler == "" && len(spec.Action.Run) == 0 {
+			return space.ErrInvalid.Errorf("worker %s needs a type to take", spec.Name)
+		}
+		names[spec.Name] = true
+	}
+	for _, s := range p.Services {
+		if names[s.Name] && !s.Shared {
+			return space.ErrInvalid.Errorf("two parts of %s have the name %s", p.Name, s.Name)
+		}
+		names[s.Name] = names[s.Name] || !s.Shared
+	}
+	for _, f := range p.Files {
+		if !fs.ValidPath(f.Name) {
+			return space.ErrInvalid.Errorf("the file %.80q must have a relative name, within the folder", f.Name)
+		}
+	}
+	return nil
 }

@@ -1,29 +1,30 @@
 package grid
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/tuplegrid/tuplegrid/space"
 	"github.com/tuplegrid/tuplegrid/worker"
 )
 
+const (
+	// scaleInterval is how often backlogs are counted. Counts are not logged.
+	scaleInterval = 500 * time.Millisecond
+	// scaleCalm is how long a backlog must stay low before instances go.
+	scaleCalm = 10 * time.Second
+)
+
 // provision keeps the placements in step with the plans and the hosts.
 func provision(ctx context.Context, s space.Space) error {
-	return space.OnChange(ctx, s, []space.Template{templateOf[Plan](""), templateOf[announcement]("")}, func() error {
-		deployed, plansErr := space.ReadAll[Plan](ctx, s)
-		hosts, hostsErr := space.ReadAll[announcement](ctx, s)
-		stored, placementsErr := space.ReadAll[placement](ctx, s)
-		if err := cmp.Or(plansErr, hostsErr, placementsErr); err != nil {
+	return space.OnChange(ctx, s, steering, func() error {
+		v, err := look(ctx, s)
+		if err != nil {
 			return err
 		}
-		current := layout{}
-		for _, p := range stored {
-			current[p.Value.Host] = p.Value.Instances
-		}
-		ops, err := current.changeTo(place(values(deployed), values(hosts), current))
+		ops, err := v.current.changeTo(v.place().layout)
 		if err == nil && len(ops) > 0 {
 			_, err = space.Do(ctx, space.OnPlatform(s), ops...)
 		}
@@ -31,30 +32,8 @@ func provision(ctx context.Context, s space.Space) error {
 	})
 }
 
-func values[T any](items []space.Item[T]) []T {
-	list := make([]T, len(items))
-	for i := range items {
-		list[i] = items[i].Value
-	}
-	return list
-}
-
 // A layout counts instances by host id, then by "deployment/worker".
 type layout map[string]map[string]int
-
-func (l layout) add(host, name string, n int) {
-	if l[host] == nil {
-		l[host] = map[string]int{}
-	}
-	l[host][name] += n
-}
-
-func (l layout) load(host string) (total int) {
-	for _, n := range l[host] {
-		total += n
-	}
-	return total
-}
 
 func (l layout) changeTo(next layout) (ops []space.Op, _ error) {
 	for _, host := range slices.Sorted(maps.Keys(l)) {
@@ -75,37 +54,64 @@ func (l layout) changeTo(next layout) (ops []space.Op, _ error) {
 	return ops, nil
 }
 
-// place spreads each worker's instances evenly over the hosts that can run it.
-// Where that leaves a choice, an instance stays where it is, or else goes to
-// the host with the least to do.
-func place(plans []Plan, hosts []announcement, current layout) layout {
-	next := layout{}
-	for _, plan := range plans {
-		for _, spec := range plan.Workers {
-			able := slices.DeleteFunc(slices.Clone(hosts), func(h announcement) bool { return h.lacks(&spec) != "" })
-			name := plan.Name + "/" + spec.Name
-			slices.SortStableFunc(able, func(a, b announcement) int {
-				return cmp.Or(current[b.ID][name]-current[a.ID][name], next.load(a.ID)-next.load(b.ID))
-			})
-			for i := 0; i < desiredInstances(&spec) && len(able) > 0; i++ {
-				next.add(able[i%len(able)].ID, name, 1)
+// A scaled worker is one whose instances follow its backlog.
+type scaled struct {
+	name string
+	take space.Template
+	worker.Scale
+	instances int
+	// needed is when the backlog last asked for that many.
+	needed time.Time
+}
+
+func (v *view) scaled() (all []scaled) {
+	for _, d := range v.plans {
+		for _, spec := range d.Value.Workers {
+			if name := d.Value.qualify(spec.Name); spec.Scale != nil && spec.Scale.Max > spec.Scale.Min {
+				if take, known := v.takeOf(&spec); known {
+					all = append(all, scaled{name, take, *spec.Scale, max(v.demands[name], spec.Scale.Min), time.Now()})
+				}
 			}
 		}
 	}
-	return next
+	return all
 }
 
-func desiredInstances(spec *worker.Spec) int { return max(spec.Instances, 1) }
-
-// lacks returns what keeps the host from running a worker, or "".
-func (h *announcement) lacks(spec *worker.Spec) string {
-	for _, label := range spec.Hosts {
-		if !slices.Contains(h.Labels, label) {
-			return "the label " + label
+// autoscale keeps the demands in step with the backlogs: up at once, and down
+// after a calm.
+func autoscale(ctx context.Context, s space.Space, workers []scaled) error {
+	for ; ctx.Err() == nil; sleep(ctx, scaleInterval) {
+		var counts census
+		backlogs := make([]int64, len(workers))
+		for i, w := range workers {
+			counts.add(&backlogs[i], w.take, space.Ready|space.Claimed)
+		}
+		if err := counts.take(ctx, s); err != nil {
+			return err
+		}
+		for i := range workers {
+			if err := workers[i].follow(ctx, s, backlogs[i]); err != nil {
+				return err
+			}
 		}
 	}
-	if handler := spec.Action.Handler; handler != "" && !slices.Contains(h.Handlers, handler) {
-		return "the handler " + handler
+	return nil
+}
+
+func (w *scaled) follow(ctx context.Context, s space.Space, backlog int64) error {
+	each := int64(max(w.Backlog, 1))
+	asked := max(w.Min, int(min((backlog+each-1)/each, int64(w.Max))))
+	if asked < w.instances && time.Since(w.needed) < scaleCalm {
+		return nil
+	} else if w.needed = time.Now(); asked == w.instances {
+		return nil
 	}
-	return ""
+	put, err := space.Put(w.name, demand{asked})
+	if err == nil {
+		_, err = space.Do(ctx, space.OnPlatform(s), put)
+	}
+	if err == nil {
+		w.instances = asked
+	}
+	return err
 }

@@ -35,34 +35,52 @@ type Coordinator struct {
 	Name string
 	// Services are the functions for each Service.Kind.
 	Services map[string]ServiceFunc
-	Log      *slog.Logger
+	// Log defaults to slog.Default.
+	Log *slog.Logger
 }
 
 // Run coordinates until ctx ends. It needs the rights of space.System.
 func (c *Coordinator) Run(ctx context.Context, s space.Space) error {
-	sv := &supervisor{space: s, id: "coordinator", host: c.Name, log: c.Log}
-	provisioner := task{name: "space.provisioner", instances: 1, run: func(ctx context.Context) error { return provision(ctx, s) }}
-	return sv.supervise(ctx, []space.Template{templateOf[Plan]("")}, func(ctx context.Context) ([]task, error) {
-		deployed, err := space.ReadAll[Plan](ctx, s)
+	sv := newSupervisor(s, "coordinator", c.Name, c.Log)
+	provisioner := alwaysStarted("space.provisioner", "", func(ctx context.Context) error { return provision(ctx, s) })
+	return sv.supervise(ctx, []space.Template{templateOf[Plan](""), templateOf[pause](""), templateOf[announcement]("")}, func(ctx context.Context) ([]task, error) {
+		v, err := look(ctx, s)
+		if err != nil {
+			return nil, err
+		}
 		tasks := []task{provisioner}
-		for _, d := range deployed {
+		if scaled := v.scaled(); len(scaled) > 0 {
+			tasks = append(tasks, alwaysStarted("space.scaler", fmt.Sprint(v.revision(), len(scaled)), func(ctx context.Context) error { return autoscale(ctx, s, scaled) }))
+		}
+		for _, d := range v.plans {
 			for _, service := range d.Value.Services {
-				env := ServiceEnv{Space: s, Deployer: d.Writer, Owner: d.Value.Owner(service), Config: service.Config, Log: c.Log}
-				env.Describe = func(detail Detail) { sv.describe(env.Owner, detail) }
-				if !slices.ContainsFunc(tasks, func(t task) bool { return t.name == env.Owner }) {
-					tasks = append(tasks, task{env.Owner, serviceRevision(d.Writer, service), 1, c.runner(service.Kind, env)})
+				owner := d.Value.Owner(service)
+				if v.paused[owner] || slices.ContainsFunc(tasks, func(t task) bool { return t.name == owner }) {
+					continue
 				}
+				env := ServiceEnv{Space: s, Deployer: d.Writer, Owner: owner, Config: service.Config, Log: sv.logOf(owner)}
+				env.Describe = func(detail Detail) { sv.amend(owner, func(g *group) { g.detail = detail }) }
+				tasks = append(tasks, task{owner, serviceRevision(d.Writer, service), 1, c.runner(service.Kind, env)})
 			}
 		}
-		return tasks, err
+		return tasks, nil
 	})
 }
 
-func (c *Coordinator) runner(kind string, env ServiceEnv) func(context.Context) error {
-	return func(ctx context.Context) error {
-		if run := c.Services[kind]; run != nil {
-			return run(ctx, env)
+func alwaysStarted(name, revision string, run func(context.Context) error) task {
+	return task{name, revision, 1, func(ctx context.Context, started func()) error {
+		started()
+		return run(ctx)
+	}}
+}
+
+func (c *Coordinator) runner(kind string, env ServiceEnv) func(context.Context, func()) error {
+	return func(ctx context.Context, started func()) error {
+		run := c.Services[kind]
+		if run == nil {
+			return fmt.Errorf("node %s was built without the %s service", c.Name, kind)
 		}
-		return fmt.Errorf("node %s was built without the %s service", c.Name, kind)
+		started()
+		return run(ctx, env)
 	}
 }

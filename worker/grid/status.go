@@ -8,109 +8,171 @@ import (
 	"slices"
 
 	"github.com/tuplegrid/tuplegrid/space"
-	"github.com/tuplegrid/tuplegrid/worker"
 )
 
-// A WorkerStatus describes one worker or service of a deployment.
+// The kinds of WorkerStatus, besides those of services.
+const (
+	KindWorker = "worker"
+	// KindState is a state that has entries, but no worker.
+	KindState = "state"
+	// KindType is a type that is watched, but that nothing takes.
+	KindType = "type"
+)
+
+// A WorkerStatus describes one worker or service of a deployment, or entries
+// that are left without one.
 type WorkerStatus struct {
 	Deployment string `json:"deployment"`
 	Name       string `json:"name"`
-	// Kind is "worker", or a service's kind.
-	Kind    string   `json:"kind"`
-	Desired int      `json:"desired"`
-	Running int      `json:"running"`
-	Hosts   []string `json:"hosts,omitempty"`
-	// Backlog counts the entries that wait for a worker, and Dead those that
-	// it has given up on.
+	// Kind is one of the constants, or a service's kind.
+	Kind    string `json:"kind"`
+	Desired int    `json:"desired"`
+	Running int    `json:"running"`
+	Paused  bool   `json:"paused,omitempty"`
+	// Hosts are the names of those that it is placed on.
+	Hosts []string `json:"hosts,omitempty"`
+	// Backlog counts the entries that wait for a worker or are in its hands,
+	// and Dead those that it has given up on.
 	Backlog int64 `json:"backlog"`
 	Dead    int64 `json:"dead"`
+	// Done and Failed count the attempts of the instances that now run. They
+	// are up to a second old.
+	Done   int64 `json:"done,omitempty"`
+	Failed int64 `json:"failed,omitempty"`
+	// Action is as in worker.Action.Kind.
+	Action       string        `json:"action,omitempty"`
+	Associations []Association `json:"associations,omitempty"`
 	// Problem says why it is not running, if that is more than a matter of time.
 	Problem string `json:"problem,omitempty"`
 	Detail
+
+	// placed is how many instances have a host.
+	placed  int
+	failing bool
+}
+
+// settled reports whether the status will stay as it is by itself.
+func (w *WorkerStatus) settled() bool {
+	return w.failing || w.Running == w.placed && w.Problem != noHosts
 }
 
 // Status describes the workers of one deployment or, if name is empty, of all.
+// After each deployment's workers come its states and types that have none.
 func Status(ctx context.Context, s space.Space, name string) ([]WorkerStatus, error) {
-	deployed, plansErr := space.ReadAll[Plan](ctx, s)
-	hosts, hostsErr := space.ReadAll[announcement](ctx, s)
-	reports, reportsErr := space.ReadAll[report](ctx, s)
-	if err := cmp.Or(plansErr, hostsErr, reportsErr); err != nil {
+	v, err := look(ctx, s)
+	if err != nil {
 		return nil, err
 	}
-	if name != "" {
-		if deployed = slices.DeleteFunc(deployed, func(d space.Item[Plan]) bool { return d.Value.Name != name }); len(deployed) == 0 {
-			return nil, errNotDeployed(name)
-		}
+	selected, err := v.selected(name)
+	if err != nil {
+		return nil, err
+	}
+	reports, err := space.ReadAll[report](ctx, s)
+	if err != nil {
+		return nil, err
 	}
 	var all []WorkerStatus
-	for _, d := range deployed {
-		plan := &d.Value
-		for _, spec := range plan.Workers {
-			status := WorkerStatus{Deployment: plan.Name, Name: spec.Name, Kind: "worker", Desired: desiredInstances(&spec), Problem: unplaceable(&spec, values(hosts))}
-			status.tally(values(reports), plan.Name+"/"+spec.Name, workerRevision(d.Writer, spec))
-			if err := status.count(ctx, s, spec.Take); err != nil {
-				return nil, err
-			}
-			all = append(all, status)
+	arranged, running := v.place(), indexReports(reports)
+	for i := range selected {
+		workers, err := v.workers(ctx, s, &selected[i], arranged, running)
+		if err != nil {
+			return nil, err
 		}
-		for _, service := range plan.Services {
-			status := WorkerStatus{Deployment: plan.Name, Name: service.Name, Kind: service.Kind, Desired: 1}
-			status.tally(values(reports), plan.Owner(service), serviceRevision(d.Writer, service))
-			all = append(all, status)
+		states, statesErr := v.unattendedStates(ctx, s, &selected[i].Value)
+		types, typesErr := v.pilingTypes(ctx, s, &selected[i].Value)
+		if err := cmp.Or(statesErr, typesErr); err != nil {
+			return nil, err
 		}
+		all = slices.Concat(all, workers, states, types)
 	}
 	return all, nil
 }
 
-func unplaceable(spec *worker.Spec, hosts []announcement) string {
-	problem := ""
-	for _, h := range hosts {
-		if problem = h.lacks(spec); problem == "" {
-			return ""
-		}
-	}
-	if problem == "" {
-		return ""
-	}
-	return "no host has " + problem + "; it will run when one does"
+// A hostedTask is a part of a host's report.
+type hostedTask struct {
+	host string
+	taskReport
 }
 
-func (w *WorkerStatus) tally(reports []report, name, revision string) {
+func indexReports(reports []space.Item[report]) map[string][]hostedTask {
+	byName := map[string][]hostedTask{}
 	for _, r := range reports {
-		for _, t := range r.Tasks {
-			if t.Name != name || t.Revision != revision {
-				continue
-			}
-			w.Running, w.Detail = w.Running+t.Running, t.Detail
-			if w.Hosts = append(w.Hosts, r.Host); t.Error != "" {
-				w.Problem = fmt.Sprintf("on %s: %s", r.Host, t.Error)
-			}
+		for _, t := range r.Value.Tasks {
+			byName[t.Name] = append(byName[t.Name], hostedTask{r.Value.Host, t})
+		}
+	}
+	return byName
+}
+
+func (v *view) workers(ctx context.Context, s space.Space, d *space.Item[Plan], arranged *arrangement, running map[string][]hostedTask) ([]WorkerStatus, error) {
+	plan := &d.Value
+	all := make([]WorkerStatus, len(plan.Workers)+len(plan.Services))
+	var counts census
+	count := func(w *WorkerStatus, t space.Template) {
+		counts.add(&w.Backlog, t, space.Live)
+		counts.add(&w.Dead, t, space.Dead)
+	}
+	for i, spec := range plan.Workers {
+		name, w := plan.qualify(spec.Name), &all[i]
+		t := arranged.tenants[name]
+		*w = WorkerStatus{
+			Deployment: plan.Name, Name: spec.Name, Kind: KindWorker, Desired: t.wanted, Paused: v.paused[name],
+			Action: spec.Action.Kind(), Associations: associationsOf(&spec), placed: t.placed,
+		}
+		if t.placed < t.wanted {
+			w.Problem = t.problem
+		}
+		w.tally(running[name], workerRevision(d.Writer, spec))
+		if take, known := v.takeOf(&spec); spec.Overdue {
+			w.Action = "expire"
+		} else if known {
+			count(w, take)
+		}
+	}
+	for i, service := range plan.Services {
+		owner, w := plan.Owner(service), &all[len(plan.Workers)+i]
+		*w = WorkerStatus{Deployment: plan.Name, Name: service.Name, Kind: service.Kind, Paused: v.paused[owner]}
+		if !w.Paused {
+			w.Desired, w.placed = 1, 1
+		}
+		w.tally(running[owner], serviceRevision(d.Writer, service))
+		count(w, space.Template{Queue: owner})
+		for _, typeName := range service.Takes {
+			count(w, space.Match(typeName))
+		}
+	}
+	err := counts.take(ctx, s)
+	for i := range all {
+		if w := &all[i]; w.Kind == KindWorker && w.Desired == 0 && w.Backlog > 0 && !w.Paused && w.Problem == "" {
+			w.Warning = "it has entries to work on, but no instances"
+		}
+	}
+	return all, err
+}
+
+func (w *WorkerStatus) tally(tasks []hostedTask, revision string) {
+	for _, t := range tasks {
+		if t.Revision != revision {
+			continue
+		}
+		w.Running, w.Done, w.Failed, w.Detail = w.Running+t.Running, w.Done+t.Done, w.Failed+t.Failed, t.Detail
+		if w.Hosts = append(w.Hosts, t.host); t.Error != "" {
+			w.Problem, w.failing = fmt.Sprintf("on %s: %s", t.host, t.Error), true
 		}
 	}
 }
 
-func (w *WorkerStatus) count(ctx context.Context, s space.Space, take space.Template) error {
-	templates := []space.Template{take}
-	reply, err := space.Do(ctx, space.OnPlatform(s), space.CountOp{Templates: templates, Status: space.Live}, space.CountOp{Templates: templates, Status: space.Dead})
-	if errors.Is(err, space.ErrDenied) {
-		return nil
-	} else if err == nil {
-		w.Backlog, w.Dead = reply.Results[0].Count, reply.Results[1].Count
-	}
-	return err
-}
-
-// Await waits until each worker of a deployment either runs or has a Problem.
-// It returns their latest status, also if ctx ends first.
+// Await waits until each worker of a deployment either runs as desired or has a
+// Problem. It returns their latest status, also if ctx ends first.
 func Await(ctx context.Context, s space.Space, name string) (status []WorkerStatus, err error) {
 	settled := errors.New("settled")
-	err = space.OnChange(ctx, s, []space.Template{templateOf[report](""), templateOf[announcement]("")}, func() error {
+	err = space.OnChange(ctx, s, append(slices.Clip(steering), templateOf[report]("")), func() error {
 		latest, err := Status(ctx, s, name)
 		if err != nil {
 			return err
 		}
 		status = latest
-		if slices.ContainsFunc(status, func(w WorkerStatus) bool { return w.Running < w.Desired && w.Problem == "" }) {
+		if slices.ContainsFunc(status, func(w WorkerStatus) bool { return !w.settled() }) {
 			return nil
 		}
 		return settled
@@ -118,5 +180,35 @@ func Await(ctx context.Context, s space.Space, name string) (status []WorkerStat
 	if errors.Is(err, settled) {
 		err = nil
 	}
-	return status, err
+	return status, explainDenial(err)
+}
+
+// A HostStatus describes a host that is connected.
+type HostStatus struct {
+	ID       string   `json:"id"`
+	Name     string   `json:"name"`
+	Machine  string   `json:"machine"`
+	Labels   []string `json:"labels,omitempty"`
+	Handlers []string `json:"handlers,omitempty"`
+	// Running counts its instances by "deployment/worker".
+	Running map[string]int `json:"running,omitempty"`
+}
+
+// Hosts lists the hosts, oldest first.
+func Hosts(ctx context.Context, s space.Space) ([]HostStatus, error) {
+	hosts, hostsErr := space.ReadAll[announcement](ctx, s)
+	reports, reportsErr := space.ReadAll[report](ctx, s)
+	running := map[string]map[string]int{}
+	for _, r := range reports {
+		running[r.Unique] = map[string]int{}
+		for _, t := range r.Value.Tasks {
+			running[r.Unique][t.Name] = t.Running
+		}
+	}
+	all := make([]HostStatus, len(hosts))
+	for i, item := range hosts {
+		h := &item.Value
+		all[i] = HostStatus{h.ID, h.Name, h.Machine, h.Labels, h.Handlers, running[h.ID]}
+	}
+	return all, explainDenial(cmp.Or(hostsErr, reportsErr))
 }

@@ -16,20 +16,22 @@ import (
 )
 
 const (
-	restartDelay = time.Second
+	// restartDelay doubles with each failure in a row, up to maxRestartDelay.
+	restartDelay    = time.Second
+	maxRestartDelay = 8 * time.Second
 	// settleTime is how long a task that has failed must run to count as well.
 	settleTime = 2 * time.Second
 )
 
 // A task is something to keep running. It returns only when its context ends
-// or it fails.
+// or it fails, and calls started once it is known to be able to work.
 type task struct {
 	name, revision string
 	instances      int
-	run            func(ctx context.Context) error
+	run            func(ctx context.Context, started func()) error
 }
 
-// detailInterval is how often a change of Detail alone is published.
+// detailInterval is how often a change of figures alone is published.
 const detailInterval = time.Second
 
 // A supervisor runs the tasks that it is told to, restarts those that fail, and
@@ -39,12 +41,16 @@ type supervisor struct {
 	id      string
 	host    string
 	log     *slog.Logger
+	book    *logbook
 	running sync.WaitGroup
 	changed chan struct{}
+	// onStop, if set, is called once nothing more is started or reported, while
+	// the tasks drain.
+	onStop func()
 
 	mu     sync.Mutex
 	groups map[string]*group
-	// detailDue is set while a change of Detail waits to be published.
+	// detailDue is set while a change of figures waits to be published.
 	detailDue bool
 }
 
@@ -52,16 +58,37 @@ type supervisor struct {
 type group struct {
 	revision string
 	stops    []context.CancelFunc
+	started  int
 	failure  error
-	detail   Detail
+	figures
+}
+
+type figures struct {
+	done, failed int64
+	detail       Detail
+}
+
+func newSupervisor(s space.Space, id, host string, log *slog.Logger) *supervisor {
+	return &supervisor{
+		space: s, id: id, host: host, log: cmp.Or(log, slog.Default()), book: newLogbook(s, host),
+		changed: make(chan struct{}, 1), groups: map[string]*group{},
+	}
+}
+
+// logOf returns the logger of a task, which also writes to the logbook.
+func (sv *supervisor) logOf(name string) *slog.Logger {
+	return slog.New(slog.NewMultiHandler(sv.log.Handler(), sv.book.handler(name)))
 }
 
 // supervise runs the tasks that desired returns, asking again whenever entries
 // that match watched change. It returns once ctx has ended and they have
 // stopped, or with a refusal that no retry can mend.
 func (sv *supervisor) supervise(ctx context.Context, watched []space.Template, desired func(context.Context) ([]task, error)) error {
-	sv.changed, sv.groups = make(chan struct{}, 1), map[string]*group{}
+	defer sv.book.keep(ctx)()
 	defer sv.running.Wait()
+	if sv.onStop != nil {
+		defer sv.onStop()
+	}
 	g, ctx := errgroup.WithContext(ctx)
 	g.Go(func() error { return persist(ctx, sv.log, func() error { return sv.publish(ctx) }) })
 	g.Go(func() error {
@@ -131,16 +158,28 @@ func (g *group) shrink(n int) {
 }
 
 func (sv *supervisor) keepRunning(ctx context.Context, g *group, t task) {
-	for {
-		settled := time.AfterFunc(settleTime, func() { sv.note(g, t, nil) })
-		err := t.run(ctx)
-		if settled.Stop(); ctx.Err() != nil {
-			return
+	for delay := restartDelay; ctx.Err() == nil; delay = min(2*delay, maxRestartDelay) {
+		settled, started := time.AfterFunc(settleTime, func() { sv.note(g, t, nil) }), 0
+		err := t.run(ctx, func() {
+			started++
+			sv.count(g, 1)
+		})
+		if !settled.Stop() {
+			delay = restartDelay
 		}
-		sv.note(g, t, cmp.Or(err, errors.New("it stopped")))
-		if sleep(ctx, restartDelay); ctx.Err() != nil {
-			return
+		if ctx.Err() == nil {
+			sv.note(g, t, cmp.Or(err, errors.New("it stopped")))
 		}
+		sv.count(g, -started)
+		sleep(ctx, delay)
+	}
+}
+
+func (sv *supervisor) count(g *group, started int) {
+	sv.mu.Lock()
+	defer sv.mu.Unlock()
+	if g.started += started; g.failure == nil {
+		sv.signal()
 	}
 }
 
@@ -151,16 +190,18 @@ func (sv *supervisor) note(g *group, t task, failure error) {
 		return
 	}
 	if g.failure = failure; failure != nil {
-		sv.log.Warn("a worker failed, and will be restarted", "worker", t.name, "error", failure)
+		sv.logOf(t.name).Warn("a worker failed, and will be restarted", "worker", t.name, "error", failure)
 	}
 	sv.signal()
 }
 
-func (sv *supervisor) describe(name string, detail Detail) {
+// amend changes a task's figures, which are published in a while.
+func (sv *supervisor) amend(name string, change func(*group)) {
 	sv.mu.Lock()
 	defer sv.mu.Unlock()
-	if g := sv.groups[name]; g != nil && g.detail != detail {
-		if g.detail = detail; !sv.detailDue {
+	if g := sv.groups[name]; g != nil {
+		was := g.figures
+		if change(g); g.figures != was && !sv.detailDue {
 			sv.detailDue = true
 			time.AfterFunc(detailInterval, sv.signal)
 		}
@@ -202,9 +243,9 @@ func (sv *supervisor) report() report {
 	sv.detailDue = false
 	r := report{Host: sv.host}
 	for name, g := range sv.groups {
-		t := taskReport{Name: name, Revision: g.revision, Error: message(g.failure), Detail: g.detail}
+		t := taskReport{Name: name, Revision: g.revision, Error: message(g.failure), Done: g.done, Failed: g.failed, Detail: g.detail}
 		if g.failure == nil {
-			t.Running = len(g.stops)
+			t.Running = min(g.started, len(g.stops))
 		}
 		r.Tasks = append(r.Tasks, t)
 	}
