@@ -4,9 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
-	"strconv"
+	"slices"
 	"strings"
 	"time"
 
@@ -17,21 +18,26 @@ import (
 	"github.com/tuplegrid/tuplegrid/space/client"
 	"github.com/tuplegrid/tuplegrid/worker/descriptor"
 	"github.com/tuplegrid/tuplegrid/worker/grid"
+	"github.com/tuplegrid/tuplegrid/workflow"
 )
 
-const startPatience = 30 * time.Second
+const (
+	deploymentsCategory = "Deployments"
+	startPatience       = 30 * time.Second
+)
 
 func deployCommands() []*cli.Command {
-	return []*cli.Command{{
-		Name: "deploy", Category: "Deployments", Usage: "deploy a descriptor", ArgsUsage: "FILE",
-		Description: "Example: space deploy orders.yaml",
+	return slices.Concat([]*cli.Command{{
+		Name: "deploy", Category: deploymentsCategory, Usage: "deploy a descriptor: YAML, gs-deployment or Rio XML, .siddhi or .vepl", ArgsUsage: "FILE",
+		Description: "Example: space deploy shop.yaml --set REGION=eu",
 		Flags: clientFlags(
-			&cli.StringSliceFlag{Name: "set", Usage: "give ${NAME} a value, as `NAME=VALUE`"},
+			variablesFlag(),
+			&cli.StringSliceFlag{Name: "consume", Usage: "for a rule file, drop the originals of this `TYPE`"},
 			&cli.BoolFlag{Name: "dry-run", Usage: "show what would change, and change nothing", DisableDefaultText: true},
 		),
 		Action: deploy,
 	}, {
-		Name: "undeploy", Category: "Deployments", Usage: "remove a deployment, and keep its entries", ArgsUsage: "NAME",
+		Name: "undeploy", Category: deploymentsCategory, Usage: "remove a deployment, and keep its entries", ArgsUsage: "NAME",
 		Description: "Example: space undeploy orders", Flags: clientFlags(),
 		Action: connected(1, 1, func(c *cli.Context, s *client.Client) error {
 			changes, err := grid.Undeploy(c.Context, s, c.Args().First())
@@ -41,17 +47,20 @@ func deployCommands() []*cli.Command {
 			return printChanges(c, changes)
 		}),
 	}, {
-		Name: "status", Category: "Deployments", Usage: "show the deployed workers", ArgsUsage: "[NAME]",
-		Description: "Example: space status orders", Flags: clientFlags(), Action: connected(0, 1, status),
-	}}
+		Name: "diagram", Category: deploymentsCategory, Usage: "print the workflows of a deployment or a descriptor as Mermaid", ArgsUsage: "NAME|FILE [TYPE]",
+		Description: "Example: space diagram shop.yaml", Flags: clientFlags(variablesFlag()), Action: printDiagrams,
+	}}, workerCommands(), hostCommands())
+}
+
+func variablesFlag() cli.Flag {
+	return &cli.StringSliceFlag{Name: "set", Usage: "give ${NAME} a value, as `NAME=VALUE`"}
 }
 
 func loadDescriptor(c *cli.Context) (*grid.Plan, error) {
-	if err := needArgs(c, 1, 1); err != nil {
-		return nil, err
-	}
 	file := c.Args().First()
-	source := descriptor.Source{Files: os.DirFS(filepath.Dir(file)), File: filepath.Base(file), Variables: map[string]string{}}
+	source := descriptor.Source{
+		Files: os.DirFS(filepath.Dir(file)), File: filepath.Base(file), Variables: map[string]string{}, Consume: c.StringSlice("consume"),
+	}
 	for _, assignment := range c.StringSlice("set") {
 		name, value, ok := strings.Cut(assignment, "=")
 		if source.Variables[name] = value; !ok {
@@ -62,61 +71,126 @@ func loadDescriptor(c *cli.Context) (*grid.Plan, error) {
 }
 
 func deploy(c *cli.Context) error {
+	if err := needArgs(c, 1, 1); err != nil {
+		return err
+	}
 	plan, err := loadDescriptor(c)
 	if err != nil {
 		return err
+	}
+	for _, note := range plan.Notes {
+		say("note: %s", note)
+	}
+	if c.Bool("dry-run") {
+		return previewPlan(c, plan)
 	}
 	s, err := dial(c)
 	if err != nil {
 		return err
 	}
 	defer s.Close()
-	apply := grid.Deploy
-	if c.Bool("dry-run") {
-		apply = grid.Preview
-	}
-	changes, err := apply(c.Context, s, plan)
+	changes, err := grid.Deploy(c.Context, s, plan)
 	if err != nil {
 		return err
-	} else if err := printChanges(c, changes); err != nil || c.Bool("dry-run") {
+	} else if err := printChanges(c, changes); err != nil {
 		return err
 	}
 	return awaitWorkers(c.Context, s, plan.Name)
 }
 
+func previewPlan(c *cli.Context, plan *grid.Plan) error {
+	changes, err := plan.Additions()
+	if _, noNode := os.Stat(filepath.Join(defaultDataDir(), cluster.AdminURLFile)); c.String("url")+os.Getenv("SPACE_URL") == "" && errors.Is(noNode, fs.ErrNotExist) {
+		say("there is no space to compare with, so all is shown as new")
+	} else {
+		err = connected(1, 1, func(c *cli.Context, s *client.Client) (err error) {
+			changes, err = grid.Preview(c.Context, s, plan)
+			return err
+		})(c)
+	}
+	if err != nil {
+		return err
+	} else if len(changes) == 0 {
+		say("%s would not change", plan.Name)
+	}
+	return printChanges(c, changes)
+}
+
+// awaitWorkers waits for a deployment's workers, and says why any do not run.
 func awaitWorkers(ctx context.Context, s space.Space, name string) error {
-	ctx, cancel := context.WithTimeout(ctx, startPatience)
-	defer cancel()
-	workers, err := grid.Await(ctx, s, name)
-	if errors.Is(err, context.DeadlineExceeded) {
-		return fmt.Errorf("%s is deployed, but not all its workers started within %s; see `space status`", name, startPatience)
-	} else if err != nil {
+	workers, err := settleDeployment(ctx, s, name)
+	if err != nil {
 		return err
 	}
 	say("%s is deployed", name)
 	for _, w := range workers {
-		if w.Problem != "" {
-			say("%s/%s is not running: %s", name, w.Name, w.Problem)
-		}
+		sayTrouble(w)
 	}
 	return nil
 }
 
+func settleDeployment(ctx context.Context, s space.Space, name string) ([]grid.WorkerStatus, error) {
+	ctx, cancel := context.WithTimeout(ctx, startPatience)
+	defer cancel()
+	workers, err := grid.Await(ctx, s, name)
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = fmt.Errorf("the change to %s is stored, but its workers have not all followed within %s; see `space status`", name, startPatience)
+	}
+	return workers, err
+}
+
+func sayTrouble(w grid.WorkerStatus) {
+	switch {
+	case w.Paused:
+		say("%s/%s is paused, until `space resume`", w.Deployment, w.Name)
+	case w.Problem != "" && w.Desired > 0 && w.Running == 0:
+		say("%s/%s is not running: %s", w.Deployment, w.Name, w.Problem)
+	case w.Problem != "":
+		say("%s/%s: %s", w.Deployment, w.Name, w.Problem)
+	}
+}
+
 func printChanges(c *cli.Context, changes []grid.Change) error {
-	return printList(c, changes, []string{"action", "kind", "name"}, func(change grid.Change) []string {
-		return []string{change.Action, change.Kind, change.Name}
+	return printList(c, changes, []string{"action", "kind", "name", "differs in"}, func(change grid.Change) []string {
+		return []string{change.Action, change.Kind, change.Name, strings.Join(change.Differs, ", ")}
 	})
 }
 
-func status(c *cli.Context, s *client.Client) error {
-	workers, err := grid.Status(c.Context, s, c.Args().First())
-	if err != nil {
+func printDiagrams(c *cli.Context) error {
+	if err := needArgs(c, 1, 2); err != nil {
 		return err
 	}
-	return printList(c, workers, []string{"worker", "kind", "running", "backlog", "dead", "hosts", "problem"}, func(w grid.WorkerStatus) []string {
-		return []string{
-			w.Deployment + "/" + w.Name, w.Kind, fmt.Sprintf("%d/%d", w.Running, w.Desired),
-			strconv.FormatInt(w.Backlog, 10), strconv.FormatInt(w.Dead, 10), strings.Join(w.Hosts, ", "), w.Problem,
+	workflows, err := workflowsNamed(c)
+	if err != nil {
+		return err
+	} else if only := c.Args().Get(1); only != "" {
+		workflows = slices.DeleteFunc(workflows, func(w grid.Workflow) bool { return w.Type != only })
+	}
+	if len(workflows) == 0 {
+		return space.ErrNotFound.Errorf("%s has no workflow%s", c.Args().First(), strings.TrimSuffix(" of "+c.Args().Get(1), " of "))
+	} else if c.Bool("json") {
+		return printJSON(workflows...)
+	}
+	var diagrams []string
+	for _, w := range workflows {
+		diagrams = append(diagrams, workflow.Mermaid(&w))
+	}
+	_, err = fmt.Print(strings.Join(diagrams, "\n"))
+	return err
+}
+
+// workflowsNamed returns those of a file or, if there is none such, a deployment.
+func workflowsNamed(c *cli.Context) (workflows []grid.Workflow, _ error) {
+	if info, err := os.Stat(c.Args().First()); err == nil && !info.IsDir() {
+		plan, err := loadDescriptor(c)
+		if err != nil {
+			return nil, err
 		}
-	})
+		return plan.Workflows, nil
+	}
+	err := connected(1, 2, func(c *cli.Context, s *client.Client) (err error) {
+		workflows, err = grid.Workflows(c.Context, s, c.Args().First())
+		return err
+	})(c)
+	return workflows, err
 }
