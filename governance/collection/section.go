@@ -47,7 +47,7 @@ func checkDerived(section, n *descriptor.Node) {
 
 func compileStored(d *descriptor.Doc, n *descriptor.Node, def *Definition) {
 	n.Allow("from", "consume", "when", "aggregate", "key", "set", "remove", "maintain", "max_items", "max_age", "warn_above", "parent")
-	service := grid.Service{Kind: Kind, Name: "collection." + def.Name}
+	service := grid.Service{Kind: Kind, Name: "collection." + def.Name, Types: []string{itemType(def.Name)}}
 	queue := space.SubscribeOp{Name: d.Plan.Owner(service), Consume: n.Get("consume").Bool()}
 	for _, from := range n.Need("from").Items() {
 		queue.Templates = append(queue.Templates, d.Template(from))

@@ -3,6 +3,7 @@ package registry
 import (
 	"slices"
 
+	"github.com/tuplegrid/tuplegrid/space"
 	"github.com/tuplegrid/tuplegrid/worker/descriptor"
 	"github.com/tuplegrid/tuplegrid/worker/grid"
 )
@@ -24,9 +25,12 @@ func compile(d *descriptor.Doc, section *descriptor.Node) {
 			d.Fail(err)
 		}
 		lifecycle.Name = name.Name()
+		d.Plan.Notes = append(d.Plan.Notes, lifecycle.Warnings()...)
 		name.Check(grid.Declare(&d.Plan, lifecycle.Name, lifecycle))
 	}
-	d.Plan.Services = append(d.Plan.Services, grid.Service{Kind: Kind, Name: "registry", Shared: true})
+	d.Plan.Services = append(d.Plan.Services, grid.Service{
+		Kind: Kind, Name: "registry", Shared: true, Takes: []string{space.TypeOf[ArtifactChange](), space.TypeOf[LifecycleChange]()},
+	})
 }
 
 func readLifecycle(d *descriptor.Doc, name string, n *descriptor.Node) Lifecycle {

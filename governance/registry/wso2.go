@@ -64,12 +64,10 @@ func (r *reader) state(e *element, known []string) State {
 	}
 	// As in WSO2, only the first block of each name counts.
 	blocks := map[string]*element{}
-	for _, model := range e.all("datamodel") {
-		for _, block := range r.only(model, "data") {
-			name := r.need(block, "name")
-			if blocks[name] = cmp.Or(blocks[name], block); !slices.Contains(blockNames, name) {
-				r.failf(block, "there is no data block %.60q; %s", name, descriptor.Suggest(name, blockNames))
-			}
+	for _, block := range r.within(e, "datamodel", "data") {
+		name := r.need(block, "name")
+		if blocks[name] = cmp.Or(blocks[name], block); !slices.Contains(blockNames, name) {
+			r.failf(block, "there is no data block %.60q; %s", name, descriptor.Suggest(name, blockNames))
 		}
 	}
 	block := func(name, child string) []*element { return r.only(cmp.Or(blocks[name], new(element)), child) }
@@ -90,7 +88,7 @@ func (r *reader) state(e *element, known []string) State {
 			}
 		}
 	}
-	for _, checkpoint := range e.all("checkpoints", "checkpoint") {
+	for _, checkpoint := range r.within(e, "checkpoints", "checkpoint") {
 		s.Checkpoints = append(s.Checkpoints, r.checkpoint(checkpoint))
 	}
 	return s
@@ -122,7 +120,7 @@ func (r *reader) items(s *State, items []*element) {
 	for _, e := range items {
 		r.only(e, "permissions", "validations", "js")
 		item := CheckItem{Name: r.label(e, "name")}
-		for _, permission := range e.all("permissions", "permission") {
+		for _, permission := range r.within(e, "permissions", "permission") {
 			item.Roles = append(item.Roles, splitList(r.need(permission, "roles"))...)
 			item.Closed = len(item.Roles) == 0
 		}
@@ -130,14 +128,12 @@ func (r *reader) items(s *State, items []*element) {
 			r.failf(e, "state %s has two items %q", s.Name, item.Name)
 		}
 		s.Items = append(s.Items, item)
-		if _, blocks := e.attributes["forEvent"]; blocks {
-			for _, t := range r.forEvent(s, e) {
-				t.Checks = append(t.Checks, item.Name)
-			}
+		for _, t := range r.forEvent(s, e) {
+			t.Checks = append(t.Checks, item.Name)
 		}
 	}
 	for _, e := range items {
-		r.validations(s, e.all("validations", "validation"))
+		r.validations(s, r.within(e, "validations", "validation"))
 	}
 }
 

@@ -2,7 +2,6 @@ package registry
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/xml"
 	"errors"
 	"fmt"
@@ -93,7 +92,9 @@ type reader struct {
 }
 
 func (r *reader) failf(e *element, format string, args ...any) {
-	r.err = cmp.Or[error](r.err, space.ErrInvalid.Errorf("%s:%d: %s", r.file, e.line, fmt.Sprintf(format, args...)))
+	if r.err == nil {
+		r.err = space.ErrInvalid.Errorf("%s:%d: %s", r.file, e.line, fmt.Sprintf(format, args...))
+	}
 }
 
 // need returns an attribute that must be there, though it may be empty.
@@ -124,6 +125,14 @@ func (r *reader) only(e *element, names ...string) []*element {
 		}
 	}
 	return e.children
+}
+
+// within returns the children of e's lists, which may hold only one kind.
+func (r *reader) within(e *element, list, kind string) (found []*element) {
+	for _, l := range e.all(list) {
+		found = append(found, r.only(l, kind)...)
+	}
+	return found
 }
 
 // splitList returns the words of a comma-separated list.

@@ -1,0 +1,346 @@
+package collection_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/tuplegrid/tuplegrid/governance/collection"
+	"github.com/tuplegrid/tuplegrid/governance/internal/rig"
+	"github.com/tuplegrid/tuplegrid/space"
+	"github.com/tuplegrid/tuplegrid/space/spacetest"
+	"github.com/tuplegrid/tuplegrid/worker/descriptor"
+	"github.com/tuplegrid/tuplegrid/worker/grid"
+)
+
+var platform = rig.Platform{Sections: []descriptor.Section{collection.Section()}, Services: map[string]grid.ServiceFunc{collection.Kind: collection.Run}}
+
+type fixture struct {
+	*rig.Rig
+	t testing.TB
+}
+
+func descriptorOf(collections ...string) string {
+	return "name: test\ncollections:\n  " + strings.Join(collections, "\n  ")
+}
+
+func start(t testing.TB, collections ...string) fixture {
+	f := fixture{platform.Start(t, spacetest.New()), t}
+	f.Deploy(descriptorOf(collections...))
+	return f
+}
+
+// show returns a collection's items, with the values of some fields.
+func (f fixture) show(name string, q collection.Query, fields ...string) string {
+	f.t.Helper()
+	items, err := collection.Read(f.t.Context(), f, name, q)
+	f.Must(err)
+	var words []string
+	for _, item := range items {
+		words = append(words, describe(item, fields))
+	}
+	return strings.Join(words, " ")
+}
+
+func describe(item collection.Item, fields []string) string {
+	var values []string
+	for _, field := range fields {
+		values = append(values, item.Fields.Get(field).String())
+	}
+	return strings.TrimPrefix(item.Key+":"+strings.Join(values, ","), ":")
+}
+
+func (f fixture) await(name, want string, fields ...string) {
+	f.t.Helper()
+	rig.Await(f.Rig, want, func() string { return f.show(name, collection.Query{}, fields...) })
+}
+
+// settle waits until a collection's worker has taken all of its queue.
+func (f fixture) settle(name string) {
+	f.t.Helper()
+	rig.Await(f.Rig, 0, func() int { return len(f.Entries(space.Template{Queue: "test/collection." + name}, space.Ready)) })
+}
+
+func numbered(from, to int) (objects []string) {
+	for n := from; n <= to; n++ {
+		objects = append(objects, fmt.Sprintf(`{"n":%d}`, n))
+	}
+	return objects
+}
+
+func TestAListKeepsItsNewestWithinItsLimits(t *testing.T) {
+	f := start(t, `recent: {from: Tick, when: n != 4, max_items: 3, max_age: 1m}`)
+	f.Write("Tick", numbered(1, 5)...)
+	f.await("recent", "2 3 5", "n")
+	f.Advance(40 * time.Second)
+	f.Halt()
+	f.Write("Tick", `{"n":6}`)
+	f.Resume()
+	f.await("recent", "3 5 6", "n")
+	f.Advance(20 * time.Second)
+	if got := f.show("recent", collection.Query{}, "n"); got != "6" {
+		t.Errorf("a minute after the first items, the list is %q", got)
+	}
+	f.Write("Tick", numbered(7, 8)...)
+	f.await("recent", "6 7 8", "n")
+	if left := f.Entries(space.Match("Tick"), space.Ready); len(left) != 8 {
+		t.Errorf("%d of the 8 originals are left", len(left))
+	}
+}
+
+func TestAMapEvictsWhatHasGoneLongestWithoutAnEntry(t *testing.T) {
+	f := start(t, `last: {from: Tick, consume: true, key: id, max_items: 2}`)
+	f.Write("Tick", `{"id":"a","n":1}`, `{"id":"b","n":2}`)
+	f.await("last", "a:1 b:2", "n")
+	f.Advance(time.Second)
+	f.Write("Tick", `{"id":"a","n":3}`)
+	f.await("last", "a:3 b:2", "n")
+	f.Halt()
+	f.Resume()
+	f.Write("Tick", `{"id":"c","n":4}`)
+	f.await("last", "a:3 c:4", "n")
+	if left := f.Entries(space.Match("Tick"), space.Ready); len(left) != 0 {
+		t.Errorf("%d originals were not consumed", len(left))
+	}
+}
+
+const debts = `debts:
+    from: [Purchase, Payment]
+    key: customer
+    set: {debt: "(old.debt ?? 0) + (_type == 'Payment' ? -amount : amount)"}
+    remove: debt <= 0
+  debtors: {parent: debts, where: debt > 150}`
+
+func TestWatchersHearOfInsertionsUpdatesAndRemovals(t *testing.T) {
+	f := start(t, debts)
+	f.Write("Purchase", `{"customer":"bob","amount":200}`)
+	f.await("debts", "bob:200", "debt")
+	watches := []struct {
+		name     string
+		existing bool
+		want     string
+		*collection.Watcher
+	}{
+		{name: "debts", want: "inserted ada:100, updated ada:160, updated bob:210, updated ada:60, removed bob:210"},
+		{name: "debtors", want: "inserted ada:160, updated bob:210, removed ada:60, removed bob:210"},
+		{name: "debtors", existing: true, want: "inserted bob:200, inserted ada:160, updated bob:210, removed ada:60, removed bob:210"},
+	}
+	for i, w := range watches {
+		var err error
+		watches[i].Watcher, err = collection.Watch(t.Context(), f, w.name, collection.WatchOptions{Existing: w.existing})
+		f.Must(err)
+	}
+	f.Write("Purchase", `{"customer":"ada","amount":100}`, `{"customer":"ada","amount":60}`, `{"customer":"bob","amount":10}`)
+	f.Write("Payment", `{"customer":"ada","amount":100}`, `{"customer":"bob","amount":210}`)
+	f.await("debts", "ada:60", "debt")
+	for _, w := range watches {
+		changes, err := w.Next(t.Context(), 0)
+		f.Must(errors.Join(err, w.Close(t.Context())))
+		var got []string
+		for _, change := range changes {
+			got = append(got, string(change.Kind)+" "+describe(change.Item, []string{"debt"}))
+		}
+		if strings.Join(got, ", ") != w.want {
+			t.Errorf("watching %s:\n got %s\nwant %s", w.name, strings.Join(got, ", "), w.want)
+		}
+	}
+}
+
+func TestQueriesAndLookUps(t *testing.T) {
+	f := start(t, `ticks: {from: Tick}`, `muted: {from: Mute, key: n}`, `pairs: {from: Pair, key: [a, b]}`,
+		`heard: {parent: ticks, where: "collection('muted', n) == nil"}`, `loop: {parent: muted, where: "collection('loop', n) != nil"}`)
+	f.Write("Tick", numbered(1, 5)...)
+	f.Write("Mute", `{"n":"2"}`, `{"n":4.0}`)
+	f.Write("Pair", `{"a":"x|y","b":"z"}`, `{"a":"x","b":"y|z"}`, `{"a":"`+strings.Repeat("long", 200)+`","b":""}`)
+	f.await("heard", "1 3 5", "n")
+	for want, q := range map[string]collection.Query{
+		"4 5": {Max: 2}, "1 2": {Max: 2, Oldest: true}, "5 4 3": {Max: 3, Reverse: true}, "2 3": {Where: "n in 2..3"},
+	} {
+		if got := f.show("ticks", q, "n"); got != want {
+			t.Errorf("%+v gives %q, want %q", q, got, want)
+		}
+	}
+	f.settle("pairs")
+	for _, key := range [][2]string{{"x|y", "z"}, {"x", "y|z"}, {strings.Repeat("long", 200), ""}} {
+		item, err := collection.Get(t.Context(), f, "pairs", space.String(key[0]), space.String(key[1]))
+		if want := space.NewFields(space.F("a", key[0]), space.F("b", key[1])); err != nil || item.Fields.String() != want.String() {
+			t.Errorf("the item of %.20q is %.60s, %v", key, item.Fields, err)
+		}
+	}
+	for _, c := range []struct{ name, want string }{
+		{"tick", "did you mean ticks?"}, {"ticks", "is a list"}, {"pairs", "has 2 parts"}, {"loop", "without end"},
+	} {
+		if _, err := collection.Get(t.Context(), f, c.name, space.Int(2)); err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("looking into %s: %v; want %q", c.name, err, c.want)
+		}
+	}
+}
+
+func TestATokenReadsOnlyWhatItIsGranted(t *testing.T) {
+	f := start(t, debts, `ticks: {from: Tick}`)
+	reader := f.WithToken(t, space.Token{Name: "reader", Grants: space.Grants{Read: []string{"collection/debts"}}})
+	summaries, err := collection.List(t.Context(), reader)
+	if err != nil || len(summaries) != 2 || summaries[0].Name != "debtors" || summaries[0].Kind != "map" {
+		t.Errorf("the list is %+v, %v", summaries, err)
+	}
+	if _, err := collection.Read(t.Context(), reader, "ticks", collection.Query{}); !errors.Is(err, space.ErrDenied) || !strings.Contains(err.Error(), "read:collection/ticks") {
+		t.Errorf("reading without the grant: %v", err)
+	}
+}
+
+const timings = `timings:
+    from: Call
+    aggregate: {every: 1s, by: op, set: {n: count(), total: sum(ms), mean: avg(ms), least: min(ms), most: max(ms), first: first(ms), last: last(ms)}}`
+
+var timingFields = []string{"op", "n", "total", "mean", "least", "most", "first", "last"}
+
+func TestIntervalsGoByCommitTimeAndOutlastTheirWorker(t *testing.T) {
+	f := start(t, timings)
+	f.Write("Call", `{"op":"buy","ms":20}`, `{"op":"pay","ms":5.5}`, `{"op":"buy","ms":10}`)
+	f.settle("timings")
+	f.Halt()
+	f.Write("Call", `{"op":"buy","ms":45}`, `{"op":"buy"}`, `{"op":"buy","ms":"slow"}`)
+	f.Advance(time.Second)
+	f.Write("Call", `{"op":"buy","ms":7}`)
+	f.Resume()
+	first := `"buy",4,75,25.0,10,45,20,45 "pay",1,5.5,5.5,5.5,5.5,5.5,5.5`
+	f.await("timings", strings.ReplaceAll(first, "25.0", space.Float(25).String()), timingFields...)
+	f.Advance(time.Second)
+	f.await("timings", "4 1 1", "n")
+	rig.Await(f.Rig, `1 entries were skipped; the last: sum needs numbers, not "slow"`, func() string { return f.Status()["collection.timings"].Warning })
+}
+
+func TestAnIntervalOfManyGroupsIsClosedInParts(t *testing.T) {
+	f := start(t, `seen: {from: Tick, aggregate: {every: 1s, by: n, set: {times: count()}}, key: n}`)
+	f.Write("Tick", numbered(1, 12_000)...)
+	f.Advance(time.Second)
+	rig.Await(f.Rig, 12_000, func() int64 {
+		summaries, err := collection.List(t.Context(), f)
+		f.Must(err)
+		return summaries[0].Items
+	})
+}
+
+func TestMaintenanceEditsEachItemOnceAnInterval(t *testing.T) {
+	f := start(t, `credit: {from: Tick, key: n, set: {left: n % 2 + 1}, maintain: {every: 1h, set: {left: left - 1}, remove: left == 0}}`)
+	f.Write("Tick", numbered(1, 3000)...)
+	f.settle("credit")
+	census := func() string {
+		return fmt.Sprint(len(strings.Fields(f.show("credit", collection.Query{Where: "left == 1"}))), len(strings.Fields(f.show("credit", collection.Query{}))))
+	}
+	rig.Await(f.Rig, "1500 3000", census)
+	f.Advance(time.Hour)
+	rig.Await(f.Rig, "1500 1500", census)
+	f.Advance(time.Hour)
+	rig.Await(f.Rig, "0 0", census)
+}
+
+func TestItemsFarLargerThanTheirEntriesDoNotStopTheWorker(t *testing.T) {
+	f := start(t, `big: {from: Tick, key: "'one'", set: {text: old.text ?? text}}`)
+	f.Write("Tick", `{"text":"`+strings.Repeat("x", 600_000)+`"}`)
+	f.Write("Tick", numbered(1, 40)...)
+	f.await("big", "one:40", "n")
+}
+
+func TestRedeployingAppliesNewLimitsToTheItems(t *testing.T) {
+	f := start(t, `ticks: {from: Tick}`, timings)
+	f.Write("Tick", numbered(1, 2500)...)
+	f.Write("Call", `{"op":"buy","ms":20}`)
+	f.settle("ticks")
+	f.settle("timings")
+	f.Deploy(descriptorOf(`ticks: {from: Tick, max_items: 2, max_age: 1m}`, strings.Replace(timings, "1s", "1h", 1)))
+	f.await("ticks", "2499 2500", "n")
+	f.await("timings", `"buy",20`, "op", "total")
+	f.Advance(time.Minute)
+	f.await("ticks", "")
+
+	_, err := grid.Undeploy(t.Context(), f, "test")
+	f.Must(err)
+	for _, typeName := range []string{"space.Collection/timings", grid.StateEntries} {
+		if left := f.Entries(space.Match(typeName), space.AnyStatus); len(left) > 0 {
+			t.Errorf("undeploying left %v", left)
+		}
+	}
+}
+
+func TestTwoWorkersOfOneCollectionCountEachEntryOnce(t *testing.T) {
+	f := start(t, `total: {from: Tick, key: "'all'", set: {sum: (old.sum ?? 0) + n}}`)
+	f.Halt()
+	plan, err := platform.Load(descriptorOf(`total: {from: Tick, key: "'all'", set: {sum: (old.sum ?? 0) + n}}`))
+	f.Must(err)
+	ctx, stop := context.WithCancel(t.Context())
+	var rivals sync.WaitGroup
+	defer rivals.Wait()
+	defer stop()
+	for range 2 {
+		rivals.Go(func() {
+			for ctx.Err() == nil {
+				env := grid.ServiceEnv{Space: f, Owner: plan.Owner(plan.Services[0]), Config: plan.Services[0].Config, Describe: func(grid.Detail) {}}
+				if err := collection.Run(ctx, env); !errors.Is(err, space.ErrConflict) && ctx.Err() == nil {
+					t.Errorf("a worker failed: %v", err)
+				}
+				time.Sleep(time.Millisecond)
+			}
+		})
+	}
+	for some := range slices.Chunk(numbered(1, 2000), 5) {
+		f.Write("Tick", some...)
+	}
+	f.settle("total")
+	f.await("total", "all:2001000", "sum")
+}
+
+func TestMistakesInADescriptorNameTheirLine(t *testing.T) {
+	for definition, want := range map[string]string{
+		`{max_items: 3}`:                       `needs the key "from"`,
+		`{from: Tick, max_item: 3}`:            "did you mean max_items?",
+		`{from: Tick, when: m > 1}`:            `Tick has no field "m"`,
+		`{parent: c, where: "true"}`:           "cannot derive from itself",
+		`{parent: other}`:                      `needs the key "where"`,
+		`{parent: other, where: x, key: y}`:    `unknown key "key"`,
+		`{from: Tick, maintain: {every: 1ms}}`: "at least 10ms",
+
+		`{from: Tick, aggregate: {every: 1s, set: {m: mean(n)}}}`:         `no aggregate function "mean"`,
+		`{from: Tick, aggregate: {every: 1s, set: {m: n}}}`:               "must be a call",
+		`{from: Tick, aggregate: {every: 1s, set: {m: sum()}}}`:           "needs an expression",
+		`{from: Tick, aggregate: {every: 1s, set: {m: sum(n) / sum(n)}}}`: "unexpected token",
+	} {
+		_, err := platform.Load("name: test\ntypes: {Tick: {fields: {n: int}}}\ncollections:\n  c: " + definition)
+		if err == nil || !strings.HasPrefix(err.Error(), "test.yaml:4: ") || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: %v; want %q", definition, err, want)
+		}
+	}
+}
+
+func BenchmarkCollection(b *testing.B) {
+	for name, definition := range map[string]string{
+		"list":      `{from: Call, consume: true, max_items: 1000}`,
+		"map":       `{from: Call, consume: true, key: op, set: {total: (old.total ?? 0) + ms}}`,
+		"aggregate": `{from: Call, consume: true, aggregate: {every: 1s, by: op, set: {n: count(), mean: avg(ms), most: max(ms)}}}`,
+	} {
+		b.Run(name, func(b *testing.B) {
+			f := start(b, "c: "+definition)
+			writes := make([]space.WriteOp, 1000)
+			for i := range writes {
+				writes[i] = space.WriteOp{Type: "Call", Fields: f.Fields(fmt.Sprintf(`{"op":"op%d","ms":%d,"service":"orders"}`, i%20, i))}
+			}
+			b.ResetTimer()
+			for left := b.N; left > 0; left -= len(writes) {
+				_, err := space.WriteBatch(b.Context(), f, writes[:min(left, len(writes))])
+				if f.Must(err); left%100_000 < len(writes) {
+					rig.Await(f.Rig, 0, func() int64 {
+						reply, err := space.Do(b.Context(), f, space.CountOp{Templates: []space.Template{{Queue: "test/collection.c"}}})
+						f.Must(err)
+						return reply.Last().Count
+					})
+				}
+			}
+			f.settle("c")
+		})
+	}
+}

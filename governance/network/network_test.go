@@ -1,0 +1,189 @@
+package network_test
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/tuplegrid/tuplegrid/governance/internal/rig"
+	"github.com/tuplegrid/tuplegrid/governance/network"
+	"github.com/tuplegrid/tuplegrid/governance/rules"
+	"github.com/tuplegrid/tuplegrid/space"
+	"github.com/tuplegrid/tuplegrid/space/spacetest"
+	"github.com/tuplegrid/tuplegrid/worker"
+	"github.com/tuplegrid/tuplegrid/worker/descriptor"
+	"github.com/tuplegrid/tuplegrid/worker/grid"
+)
+
+var platform = rig.Platform{
+	Sections: []descriptor.Section{network.Section()},
+	Services: map[string]grid.ServiceFunc{network.Kind: network.Run, rules.Kind: rules.Run},
+}
+
+type fixture struct {
+	*rig.Rig
+	t testing.TB
+}
+
+func start(t testing.TB, handlers map[string]worker.Handler) fixture {
+	p := platform
+	p.Handlers = handlers
+	return fixture{p.Start(t, spacetest.NewLive(t)), t}
+}
+
+// net returns a descriptor with one network, named net.
+func net(nodes ...string) string {
+	return "name: test\nnetworks:\n  net:\n    " + strings.Join(nodes, "\n    ")
+}
+
+// await waits for the entries of a type to be those wanted, in any order.
+func (f fixture) await(typeName string, want ...string) {
+	f.t.Helper()
+	rig.Await(f.Rig, strings.Join(slices.Sorted(slices.Values(want)), " "), func() string {
+		var got []string
+		for _, e := range f.Entries(space.Match(typeName), space.Ready) {
+			got = append(got, e.Fields.String())
+		}
+		return strings.Join(slices.Sorted(slices.Values(got)), " ")
+	})
+}
+
+// queues returns the network's subscriptions.
+func (f fixture) queues() []space.QueueStats {
+	reply, err := space.Do(f.t.Context(), f, space.StatsOp{})
+	f.Must(err)
+	return slices.DeleteFunc(reply.Last().Stats.Queues, func(q space.QueueStats) bool { return !strings.HasPrefix(q.Name, "test/net.") })
+}
+
+func (f fixture) awaitQueues(n int) {
+	f.t.Helper()
+	rig.Await(f.Rig, n, func() int { return len(f.queues()) })
+}
+
+func TestEntriesFlowAlongLinksAndSubjects(t *testing.T) {
+	f := start(t, nil)
+	deployer := f.WithToken(t, space.Token{Name: "deployer", Grants: space.Grants{
+		Deploy: true, Take: []string{"Unit"}, Read: []string{"Big"}, Write: []string{"Big", "Seen", "Out"},
+	}})
+	plan, err := platform.Load(net(
+		`split: {from: Unit, consume: true, set: {_results: "map(sizes, ({size: #}))"}}`,
+		`big: {from: split, when: size > 10, set: {sizes: nil, big: "true"}, write: Big, processed: Seen}`,
+		`small: {from: split, when: size < 3, set: {sizes: nil}}`,
+		`join: {from: [big, small], write: Out}`,
+	) + "\n  other:\n    huge: {from: {type: Big, match: {size: 30}}, set: {big: \"'very'\"}, write: Out}")
+	f.Must(err)
+	_, err = grid.Deploy(t.Context(), deployer, plan)
+	f.Must(err)
+	f.Write("Unit", `{"sizes":[1,5,30]}`, `{"sizes":[]}`)
+	f.await("Out", `{"sizes":null,"size":1}`, `{"sizes":null,"size":30,"big":true}`, `{"sizes":null,"size":30,"big":"very"}`)
+	f.await("Seen", `{"sizes":[1,5,30],"size":1}`, `{"sizes":[1,5,30],"size":5}`, `{"sizes":[1,5,30],"size":30}`)
+	f.await("Unit")
+}
+
+func TestADeadEntryKeepsItsVersionUntilThatIsMended(t *testing.T) {
+	var attempts atomic.Int32
+	f := start(t, map[string]worker.Handler{"notify": func(context.Context, *worker.Job) (space.Fields, error) {
+		attempts.Add(1)
+		return space.Fields{}, errors.New("the chat is down")
+	}})
+	f.Deploy(net(`notify: {from: Tick, handler: notify, retry: {attempts: 3, backoff: 1ms}, write: Out}`))
+	f.Write("Tick", `{"n":1}`)
+	rig.Await(f.Rig, 1, func() int64 { return f.Status()["net.notify"].Dead })
+	queue := f.queues()[0].Name
+	dead := f.Entries(space.Template{Queue: queue}, space.Dead)[0]
+	if attempts.Load() != 3 || dead.Type != "Tick" || dead.Trail[2].Error != "the chat is down" {
+		t.Errorf("after %d attempts the dead entry is %+v", attempts.Load(), dead)
+	}
+
+	f.Deploy(net(`notify: {from: Tick, write: Out}`))
+	f.Write("Tick", `{"n":2}`)
+	f.await("Out", `{"n":2}`)
+	rig.Await(f.Rig, true, func() bool {
+		return strings.Contains(f.Status()["network.net"].Warning, "stays for its 1 dead entries")
+	})
+
+	_, version, _ := strings.Cut(queue, "@")
+	f.Deploy(net(`notify: {from: Tick, write: Out, version: "` + version + `"}`))
+	f.awaitQueues(1)
+	_, err := space.Do(t.Context(), f, space.ReviveOp{ID: dead.ID})
+	f.Must(err)
+	f.await("Out", `{"n":1}`, `{"n":2}`)
+}
+
+func TestAnEntryFinishesInTheVersionThatItEntered(t *testing.T) {
+	f := start(t, nil)
+	version := func(v string) {
+		f.Deploy(net(`a: {from: Tick, set: {a: `+v+`}}`, `b: {from: a}`, `c: {from: b, exec: [sh, c.sh], write: Out}`)+"\nfiles: [c.sh]",
+			"c.sh", `cat >/dev/null; echo '{"c":`+v+`}'`)
+	}
+	f.Halt()
+	for _, v := range []string{"1", "2", "3", "1"} {
+		version(v)
+		f.Write("Tick", `{"n":`+v+`}`)
+	}
+	f.awaitQueues(9)
+	f.Resume()
+	f.await("Out", `{"n":1,"a":1,"c":1}`, `{"n":2,"a":2,"c":2}`, `{"n":3,"a":3,"c":3}`, `{"n":1,"a":1,"c":1}`)
+	f.awaitQueues(3)
+	if names := slices.Sorted(maps.Keys(f.Status())); slices.ContainsFunc(names, func(name string) bool { return strings.Contains(name, "@") }) {
+		t.Errorf("replaced workers remain: %v", names)
+	}
+}
+
+func TestOnlyWhatANodeDoesMakesANewVersion(t *testing.T) {
+	f := start(t, nil)
+	f.Halt()
+	f.Deploy(net(`a: {from: Tick}`, `b: {from: a, write: Out}`))
+	if changes := f.Deploy(net(`a: {from: Tick}`, `b: {from: a, write: Out}`)); len(changes) > 0 {
+		t.Errorf("deploying again changes %v", changes)
+	}
+	f.Deploy(net(`a: {from: [Tick, Tock], instances: 3}`, `b: {from: a, write: Out, retry: {attempts: 9}}`))
+	f.awaitQueues(2)
+	f.Deploy(net(`a: {from: Tick, when: n > 1}`, `b: {from: a, write: Out}`))
+	f.awaitQueues(3)
+	_, err := grid.Undeploy(t.Context(), f, "test")
+	f.Must(err)
+	f.awaitQueues(0)
+}
+
+const pairs = `define stream Tick (n long);
+from Tick#window.lengthBatch(2) select sum(n) as total insert into Pair;`
+
+func TestMistakesInADescriptorNameTheirLine(t *testing.T) {
+	for node, want := range map[string]string{
+		`b: {write: Out}`:                            `needs the key "from"`,
+		`b: {from: b}`:                               "circle of links",
+		`b: {from: a, write: Tick}`:                  "forever",
+		`b: {from: a, when: n > 1, processed: Tick}`: "forever",
+		`b: {from: a, write: Artifact}`:              "belongs to the platform",
+		`b: {from: a, when: m > 1}`:                  `Tick has no field "m"`,
+		`b: {from: a, wen: n > 1}`:                   "did you mean when?",
+		`b: {from: a, rules: r.siddhi, set: {}}`:     `unknown key "set"`,
+	} {
+		_, err := platform.Load(net(`a: {from: Tick}`, node)+"\ntypes: {Tick: {fields: {n: int}}}", "r.siddhi", pairs)
+		if err == nil || !strings.HasPrefix(err.Error(), "test.yaml:5: ") || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: %v; want %q", node, err, want)
+		}
+	}
+}
+
+func BenchmarkThreeNodes(b *testing.B) {
+	f := start(b, nil)
+	f.Deploy(net(`a: {from: Tick, consume: true, when: n >= 0, batch: 1000}`, `b: {from: a, set: {m: n + 1}, batch: 1000}`, `c: {from: b, write: Out, batch: 1000}`))
+	writes := slices.Repeat([]space.WriteOp{{Type: "Tick", Fields: f.Fields(`{"n":1,"service":"orders"}`)}}, 5000)
+	b.ResetTimer()
+	for left := b.N; left > 0; left -= len(writes) {
+		ids, err := space.WriteBatch(b.Context(), f, writes[:min(left, len(writes))])
+		for waiting := len(ids); waiting > 0 && err == nil; {
+			var reply space.Reply
+			if reply, err = f.Do(b.Context(), space.Command{Ops: []space.Op{space.TakeOp{Search: space.Find(space.Match("Out"), waiting)}}, Wait: rig.Patience}); err == nil {
+				waiting -= len(reply.Last().Entries)
+			}
+		}
+		f.Must(err)
+	}
+}

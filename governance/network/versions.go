@@ -1,0 +1,124 @@
+package network
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tuplegrid/tuplegrid/space"
+	"github.com/tuplegrid/tuplegrid/worker"
+	"github.com/tuplegrid/tuplegrid/worker/grid"
+)
+
+// A layout is a network's stages. It is the configuration of its service.
+type layout struct{ Stages []stage }
+
+// A stage is one version of one node.
+type stage struct {
+	Node, Version string
+	// Name is that of its queue, without the deployment's, and of its service
+	// if it is a rule. Its worker has it too, once it is replaced.
+	Name string
+	// Queues are all its subscriptions, and Next those that it sends to.
+	Queues []string
+	Next   []string `space:",omitempty"`
+	// Linger is set for a rule.
+	Linger   time.Duration `space:",omitempty"`
+	Replaced bool          `space:",omitempty"`
+}
+
+const servicePrefix = "network."
+
+func (l layout) service(network string) (grid.Service, error) {
+	config, err := space.Marshal(l)
+	return grid.Service{Kind: Kind, Name: servicePrefix + network, Config: config}, err
+}
+
+// layoutOf returns the layout of a plan's service. It is empty if there is none
+// such.
+func layoutOf(plan *grid.Plan, service string) (l layout, err error) {
+	if i := slices.IndexFunc(plan.Services, func(s grid.Service) bool { return s.Kind == Kind && s.Name == service }); i >= 0 {
+		err = plan.Services[i].Config.Decode(&l)
+	}
+	return l, err
+}
+
+func (l layout) store(plan *grid.Plan, service string) error {
+	replacement, err := l.service(strings.TrimPrefix(service, servicePrefix))
+	plan.Services[slices.IndexFunc(plan.Services, func(s grid.Service) bool { return s.Kind == Kind && s.Name == service })] = replacement
+	return err
+}
+
+func (s *stage) queue(plan *grid.Plan) string { return plan.Owner(grid.Service{Name: s.Name}) }
+
+// detach gives a copy of a plan its own lists.
+func detach(plan *grid.Plan) {
+	plan.Workers, plan.Services, plan.Queues = slices.Clone(plan.Workers), slices.Clone(plan.Services), slices.Clone(plan.Queues)
+}
+
+// keepReplaced carries into next the stages that its networks had and no longer
+// have, cut off from the types that they subscribed to.
+func keepReplaced(previous, next *grid.Plan) error {
+	if previous == nil {
+		return nil
+	}
+	detach(next)
+	for _, service := range previous.Services {
+		was, err := layoutOf(previous, service.Name)
+		if err != nil {
+			return err
+		}
+		is, err := layoutOf(next, service.Name)
+		if err != nil {
+			return err
+		} else if service.Kind != Kind || len(is.Stages) == 0 {
+			continue
+		}
+		for _, s := range was.Stages {
+			if i := slices.IndexFunc(is.Stages, func(other stage) bool { return other.Name == s.Name }); i < 0 {
+				s.Replaced = true
+				is.Stages = append(is.Stages, s)
+				s.carry(previous, next)
+			} else if (is.Stages[i].Linger == 0) != (s.Linger == 0) {
+				return space.ErrConflict.Errorf("%s cannot change between rules and an action and keep its version", s.Name)
+			}
+		}
+		if err := is.store(next, service.Name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *stage) carry(from, to *grid.Plan) {
+	for _, q := range from.Queues {
+		if slices.Contains(s.Queues, q.Name) {
+			q.Templates = nil
+			to.Queues = append(to.Queues, q)
+		}
+	}
+	for _, service := range from.Services {
+		if service.Name == s.Name {
+			to.Services = append(to.Services, service)
+		}
+	}
+	for _, spec := range from.Workers {
+		if spec.Take.Queue == s.queue(from) {
+			// The workers that it was placed by may be gone.
+			spec.Name, spec.Requires, spec.Colocated, spec.Opposed, spec.Isolated = s.Name, nil, nil, nil, nil
+			to.Workers = append(to.Workers, spec)
+		}
+	}
+}
+
+// drop removes a stage's parts from a detached plan.
+func (s *stage) drop(plan *grid.Plan) {
+	plan.Queues = slices.DeleteFunc(plan.Queues, func(q space.SubscribeOp) bool { return slices.Contains(s.Queues, q.Name) })
+	plan.Services = slices.DeleteFunc(plan.Services, func(service grid.Service) bool { return service.Name == s.Name })
+	plan.Workers = slices.DeleteFunc(plan.Workers, func(spec worker.Spec) bool { return spec.Take.Queue == s.queue(plan) })
+}
+
+// fed reports whether any stage sends to a queue.
+func (l layout) fed(queue string) bool {
+	return slices.ContainsFunc(l.Stages, func(s stage) bool { return slices.Contains(s.Next, queue) })
+}
