@@ -21,6 +21,8 @@ var audited = []struct{ typeName, stored, removed string }{
 	{space.TokenEntries, "create token", "revoke token"},
 	{space.SettingEntries, "set", "unset"},
 	{space.TypeOf[grid.Plan](), "deploy", "undeploy"},
+	{"space.Pause", "pause", "resume"},
+	{"space.Scale", "scale", "unscale"},
 }
 
 // auditSubscription copies each act in the act's own command, so none is missed,
@@ -55,9 +57,8 @@ func keepAudit(ctx context.Context, s space.Space) error {
 
 func actOf(change space.Entry) api.Act {
 	var subject struct {
-		Name   string
-		Value  space.Value
-		Grants space.Value
+		Name                            string
+		Value, Grants, Roles, Instances space.Value
 	}
 	_ = change.Fields.Decode(&subject) // an entry that does not fit is still recorded
 	act := api.Act{Time: change.Time, By: change.Writer, Subject: subject.Name}
@@ -69,7 +70,7 @@ func actOf(change space.Entry) api.Act {
 			act.Action = a.stored
 		}
 	}
-	for _, detail := range []space.Value{subject.Value, subject.Grants} {
+	for _, detail := range []space.Value{subject.Value, subject.Grants, subject.Roles, subject.Instances} {
 		if text, err := detail.MarshalJSON(); err == nil && !removed && string(text) != "null" {
 			act.Detail = strings.TrimSpace(act.Detail + " " + string(text))
 		}

@@ -22,6 +22,7 @@ import (
 	"github.com/tuplegrid/tuplegrid/cluster/internal/quiet"
 	"github.com/tuplegrid/tuplegrid/cluster/replica"
 	"github.com/tuplegrid/tuplegrid/cluster/server"
+	"github.com/tuplegrid/tuplegrid/governance/analytics"
 	"github.com/tuplegrid/tuplegrid/space"
 	"github.com/tuplegrid/tuplegrid/space/client"
 	"github.com/tuplegrid/tuplegrid/worker/grid"
@@ -40,6 +41,7 @@ type Node struct {
 	replica  *replica.Replica
 	gossip   *gossip.Group
 	system   *client.Client
+	sql      *analytics.Engine
 	wired    chan struct{} // closed when all of the above are set
 	caughtUp chan struct{}
 	closing  atomic.Bool
@@ -109,6 +111,7 @@ func (n *Node) start(ctx context.Context) (err error) {
 	} else if err := n.startGossip(packets); err != nil {
 		return err
 	}
+	n.sql = analytics.NewEngine(n.dir.path)
 	n.serve()
 	close(n.wired)
 	if !n.dir.self.Restored {
@@ -207,6 +210,7 @@ func (n *Node) lead(term *replica.Term) {
 		})
 	}
 	coordinator := grid.Coordinator{Name: n.config.Name, Services: newPlatform().services, Log: n.config.Log}
+	coordinator.Services[analytics.Kind] = n.sql.Serve
 	maps.Copy(coordinator.Services, n.config.Services)
 	if err := coordinator.Run(ctx, s); err != nil {
 		n.config.Log.Error("cannot run the built-in workers", "error", err)

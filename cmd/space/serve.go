@@ -80,7 +80,7 @@ func serveConfig(c *cli.Context) (config cluster.Config, err error) {
 	config = cluster.Config{
 		Dir: c.String("data"), Listen: c.String("listen"), Advertise: c.String("advertise"), Name: c.String("name"),
 		Join: cmp.Or(c.String("join"), os.Getenv("SPACE_JOIN")), Peers: strings.Fields(strings.ReplaceAll(c.String("peers"), ",", " ")),
-		MaxConnections: c.Int("max-connections"), Labels: c.StringSlice("label"), Services: extraServices(),
+		MaxConnections: c.Int("max-connections"), Labels: c.StringSlice("label"),
 		Log: slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level})),
 	}
 	if len(config.Peers) > 0 && !c.IsSet("listen") {

@@ -15,14 +15,15 @@ import (
 )
 
 var (
-	seed       = flag.Uint64("seed", 1, "the seed of the faults")
-	rounds     = flag.Int("rounds", 3, "the rounds of faults")
-	only       = flag.String("only", "", "use only the fault of this name")
-	broken     = flag.String("break", "", "build the nodes with this safeguard broken: fsync, deduplication or fencing")
-	sabotage   = flag.Bool("sabotage", false, "check that the suite catches each broken safeguard")
-	soakTime   = flag.Duration("soak", 0, "the length of the soak test")
-	prebuilt   = flag.String("program", "", "use this build of space")
-	scratchDir string
+	seed          = flag.Uint64("seed", 1, "the seed of the faults")
+	rounds        = flag.Int("rounds", 3, "the rounds of faults")
+	only          = flag.String("only", "", "use only the fault of this name")
+	broken        = flag.String("break", "", "build the nodes with this safeguard broken: fsync, deduplication or fencing")
+	sabotage      = flag.Bool("sabotage", false, "check that the suite catches each broken safeguard")
+	soakTime      = flag.Duration("soak", 0, "the length of the soak test")
+	snapshotBytes = flag.String("snapshot-bytes", "512KiB", "the nodes' option; it is small so that faults meet snapshots")
+	prebuilt      = flag.String("program", "", "use this build of space")
+	scratchDir    string
 )
 
 const moduleRoot = "../../.."

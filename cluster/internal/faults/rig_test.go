@@ -43,8 +43,7 @@ type node struct {
 	exited chan struct{} // closed when the latest process has ended
 }
 
-// newRig starts nodes that take snapshots often, so that faults meet them.
-func newRig(t testing.TB) *rig { return startRig(t, faultyProgram, "--snapshot-bytes=512KiB") }
+func newRig(t testing.TB) *rig { return startRig(t, faultyProgram, "--snapshot-bytes="+*snapshotBytes) }
 
 func startRig(t testing.TB, build func() (string, error), flags ...string) *rig {
 	t.Helper()

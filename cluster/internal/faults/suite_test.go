@@ -91,7 +91,8 @@ func TestSuiteCatchesBrokenSafeguards(t *testing.T) {
 			} else if !*sabotage {
 				t.Skip("the breakage still applies; -sabotage builds and runs it")
 			}
-			output, err := exec.Command(os.Args[0], "-test.run=SeededFaults", "-rounds=10", "-break="+name, "-only="+b.fault).CombinedOutput()
+			// With one large segment, the nodes' own checks do not find lost bytes first.
+			output, err := exec.Command(os.Args[0], "-test.run=SeededFaults", "-rounds=10", "-snapshot-bytes=64MiB", "-break="+name, "-only="+b.fault).CombinedOutput()
 			finding := regexp.MustCompile(`(?m)^\s+\w+_test.go:\d+: .*(` + b.finding + `).*`).Find(output)
 			if err == nil || finding == nil {
 				t.Fatalf("the suite did not report %q:\n%s", b.finding, output)
