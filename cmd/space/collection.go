@@ -77,7 +77,7 @@ func watchCollection(c *cli.Context, s *client.Client) error {
 	watcher, err := collection.Watch(c.Context, s, c.Args().First(), collection.WatchOptions{Where: c.String("where"), Existing: c.Bool("existing")})
 	for left := c.Int("max"); err == nil && (left > 0 || c.Int("max") <= 0); {
 		var changes []collection.Change
-		if changes, err = watcher.Next(c.Context, space.Forever); c.Context.Err() != nil {
+		if changes, err = watcher.Next(c.Context, space.Forever); c.Err() != nil {
 			return nil //nolint:nilerr // an interrupt is how a watch ends
 		} else if left > 0 {
 			changes = changes[:min(len(changes), left)]

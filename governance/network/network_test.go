@@ -171,6 +171,15 @@ func TestMistakesInADescriptorNameTheirLine(t *testing.T) {
 	}
 }
 
+func TestAMisspeltNodeIsNoted(t *testing.T) {
+	plan, err := platform.Load(net(`slow: {from: [Tick, {type: tock}]}`, `notify: {from: slwo}`))
+	if err != nil {
+		t.Fatal(err)
+	} else if len(plan.Notes) != 1 || !strings.Contains(plan.Notes[0], "has no node slwo") {
+		t.Errorf("the notes are %q", plan.Notes)
+	}
+}
+
 func BenchmarkThreeNodes(b *testing.B) {
 	f := start(b, nil)
 	f.Deploy(net(`a: {from: Tick, consume: true, when: n >= 0, batch: 1000}`, `b: {from: a, set: {m: n + 1}, batch: 1000}`, `c: {from: b, write: Out, batch: 1000}`))

@@ -13,8 +13,11 @@ package network
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/tuplegrid/tuplegrid/governance/rules"
 	"github.com/tuplegrid/tuplegrid/space"
@@ -92,12 +95,22 @@ func (g *graph) link() {
 		for _, source := range from.Items() {
 			i := slices.IndexFunc(g.nodes, func(other *node) bool { return !source.IsMapping() && other.name == source.Text() })
 			if i < 0 {
-				v.subjects = append(v.subjects, g.doc.Template(source))
+				v.subjects = append(v.subjects, g.subject(source))
 			} else if !slices.Contains(v.before, g.nodes[i]) {
 				v.before, g.nodes[i].after = append(v.before, g.nodes[i]), append(g.nodes[i].after, v)
 			}
 		}
 	}
+}
+
+// subject reads a source that is not a node. Types need no declaration, so one
+// that looks like a node's name, misspelt, gets a note.
+func (g *graph) subject(n *descriptor.Node) space.Template {
+	t := g.doc.Template(n)
+	if first, _ := utf8.DecodeRuneInString(t.Type); !n.IsMapping() && unicode.IsLower(first) && g.doc.Type(t.Type) == nil {
+		g.doc.Plan.Notes = append(g.doc.Plan.Notes, fmt.Sprintf("network %s has no node %s, so that is taken for a type; if it is one, write {type: %[2]s}", g.name, t.Type))
+	}
+	return t
 }
 
 // sorted returns the nodes with each after those that it is from, or nil.

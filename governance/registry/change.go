@@ -92,7 +92,7 @@ type decision struct {
 	token      space.Token
 	lifecycles map[string]Lifecycle
 	// artifact is zero if there is none. It and its stays become what the
-	// request makes of them.
+	// request makes of them, and mean nothing after a refusal.
 	artifact Artifact
 	stays    []Stay
 	// event starts with what the request says.
@@ -299,29 +299,27 @@ func (d *decision) move(stay *Stay, state *State, t *Transition) *space.Error {
 
 func (d *decision) check(stay *Stay, item *CheckItem) *space.Error {
 	d.event.Item = item.Name
-	others := slices.DeleteFunc(slices.Clone(stay.Checked), func(name string) bool { return name == item.Name })
+	stay.Checked = slices.DeleteFunc(stay.Checked, func(name string) bool { return name == item.Name })
 	if d.Operation == OpUncheck {
-		stay.Checked = others
 		return nil
 	}
-	stay.Checked = append(others, item.Name)
+	stay.Checked = append(stay.Checked, item.Name)
 	return d.authorize("ticking "+item.Name, item.Roles, item.Closed)
 }
 
 func (d *decision) vote(stay *Stay, t *Transition) *space.Error {
 	ballot := Ballot{Action: t.Action, By: d.token.Name}
 	d.event.Action = t.Action
-	others := slices.DeleteFunc(slices.Clone(stay.Votes), func(b Ballot) bool { return b == ballot })
+	stay.Votes = slices.DeleteFunc(stay.Votes, func(b Ballot) bool { return b == ballot })
 	switch {
 	case d.Operation == OpUnvote:
-		stay.Votes = others
 		return nil
 	case t.Votes == 0:
 		d.event.Gate = GateState
 		return space.ErrConflict.Errorf("%s from %s takes no votes", t.Action, stay.State)
-	case len(others) >= 2*mostVotes:
+	case len(stay.Votes) >= 2*mostVotes:
 		return space.ErrTooLarge.Errorf("%s is at the limit of %d votes in one state", d.Artifact, 2*mostVotes)
 	}
-	stay.Votes = append(others, ballot)
+	stay.Votes = append(stay.Votes, ballot)
 	return d.authorize("voting for "+t.Action, t.VoteRoles, false)
 }

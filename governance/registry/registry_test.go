@@ -320,3 +320,14 @@ func TestMistakesInADescriptorNameTheirLine(t *testing.T) {
 		}
 	}
 }
+
+func TestADelayedChangeDoesNotBackdateTheStay(t *testing.T) {
+	f := start(t)
+	_, err := space.Write(t.Context(), f, registry.LifecycleChange{Artifact: "billing", Action: "Retest"}, space.Delay(time.Hour))
+	f.Must(err)
+	f.Advance(time.Hour)
+	rig.Await(f.Rig, registry.OpTransition, func() registry.Operation { return f.last().Operation })
+	if since := f.billing().Since; since != f.Now().UnixMilli() {
+		t.Errorf("the stay began %s ago", f.Now().Sub(time.UnixMilli(since)))
+	}
+}

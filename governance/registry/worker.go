@@ -111,10 +111,10 @@ func (o *outcome) settle(ctx context.Context, s space.Space, job *worker.Job) er
 		// A worker's step keeps the writer's stamp on fields that it never wrote.
 		return worker.Permanent(errors.New("the change was altered after it was written: write a new one"))
 	}
-	d := &decision{request: r, now: job.Time, event: Event{
-		Artifact: r.Artifact, Time: job.Time, Operation: r.Operation, Action: r.Action, Item: r.Check, By: job.Writer, Rule: r.Rule, Request: int64(job.ID),
+	d := &decision{request: r, event: Event{
+		Artifact: r.Artifact, Operation: r.Operation, Action: r.Action, Item: r.Check, By: job.Writer, Rule: r.Rule, Request: int64(job.ID),
 	}}
-	if err := d.load(ctx, s); err != nil {
+	if err := d.load(ctx, s, job); err != nil {
 		return err
 	}
 	exists, before := d.artifact.Name != "", d.artifact.Stays()
@@ -146,11 +146,14 @@ func requestType(ctx context.Context, s space.Space, name string) (string, error
 }
 
 // load reads what the decision depends on.
-func (d *decision) load(ctx context.Context, s space.Space) error {
+func (d *decision) load(ctx context.Context, s space.Space, job *worker.Job) error {
 	reply, err := space.Do(ctx, s, readUnique[Artifact](d.Artifact), readUnique[space.Token](d.event.By))
 	if err != nil {
 		return err
 	}
+	// Not the time of the write, or a delayed request would backdate a stay.
+	d.now = job.Time.Add(reply.Clock.Sub(job.Clock))
+	d.event.Time = d.now
 	d.token.Name = d.event.By // a token that was revoked has no roles
 	for i, target := range []any{&d.artifact, &d.token} {
 		for _, e := range reply.Results[i].Entries {

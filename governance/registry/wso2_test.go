@@ -154,7 +154,7 @@ func TestAFileReadsTheSameHoweverItIsSaved(t *testing.T) {
 func TestMistakesInXMLNameTheirLine(t *testing.T) {
 	for _, c := range []struct{ old, new, want string }{
 		{`name="transitionApproval"`, `name="transitionAproval"`, ":19: there is no data block"},
-		{`<approval `, `<aproval `, ":20: <aproval> cannot stand in <data>"},
+		{`<approval `, `<vote `, ":20: <vote> cannot stand in <data>"},
 		{`<permissions><permission roles="author, editor"/>`, `<permissions><permision roles="author, editor"/>`, ":10: <permision> cannot stand"},
 		{`forEvent="Submit,Ship"`, `forevent="Submit,Ship"`, ":9: <item> needs the attribute forEvent"},
 		{`votes="1"`, `votes="one"`, ":20: votes must be a whole number"},

@@ -19,7 +19,7 @@ import (
 )
 
 // maxElements bounds the tree of a lifecycle file.
-const maxElements = 20_000
+const maxElements = 5000
 
 // An element is a node of an XML document, without its namespace.
 type element struct {
