@@ -110,6 +110,9 @@ func readJSON(dec *jsontext.Decoder, depth int) (Value, error) {
 
 func jsonError(err error) error {
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		if syntax.JSONPointer != "" {
+			return ErrInvalid.Errorf("malformed JSON: %v, at %.80s", syntax.Err, syntax.JSONPointer)
+		}
 		return ErrInvalid.Errorf("malformed JSON: %v", syntax.Err)
 	}
 	return err

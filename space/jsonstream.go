@@ -51,7 +51,9 @@ func nextObject(dec *jsontext.Decoder, text *lineCounter) (Object, error) {
 	separator := len(unread) - len(bytes.TrimLeft(unread, ", \t\r\n"))
 	line := text.lineAt(dec.InputOffset() + int64(separator))
 	v, err := readJSON(dec, MaxDepth+1) // a printed entry holds its fields one level down
-	if err == nil && v.kind != KindMap {
+	if stopped := text.lineAt(dec.InputOffset()); err != nil && stopped > line {
+		err = fmt.Errorf("%w, having read to line %d", err, stopped)
+	} else if err == nil && v.kind != KindMap {
 		err = ErrInvalid.Errorf("an entry must be a JSON object, not %s", v.kind)
 	}
 	return Object{Fields: v.Fields(), Line: line}, err

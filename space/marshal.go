@@ -1,15 +1,13 @@
 package space
 
 import (
-	"cmp"
+	"encoding"
 	"fmt"
 	"math"
 	"reflect"
 	"slices"
 	"strings"
-	"sync"
 	"time"
-	"unicode"
 )
 
 // Marshal returns the fields of a struct, or of a map with string keys.
@@ -18,7 +16,8 @@ import (
 // its Go name with the leading capitals lowered: CustomerID is customerID and
 // URL is url. The tag "-" skips a field, and the option omitempty skips its
 // zero value. Fields of embedded structs are promoted. Nil pointers and the
-// zero time are null.
+// zero time are null. An array, or a struct without exported fields, is stored
+// as text if it can marshal itself so, as a UUID, netip.Addr and big.Int can.
 func Marshal(v any) (Fields, error) {
 	value, err := ValueOf(v)
 	if err == nil && value.kind != KindMap {
@@ -103,17 +102,32 @@ func (e *encoder) encode(v reflect.Value, depth int) error {
 			return e.put(Time(t))
 		}
 		return e.put(Value{})
+	case storedAsText(v.Type()):
+		return e.encodeText(v)
 	case depth == 0:
 		return errTooDeep()
 	case v.Kind() == reflect.Slice || v.Kind() == reflect.Array:
 		return e.encodeList(v, depth-1)
 	case v.Kind() == reflect.Map && v.Type().Key().Kind() == reflect.String:
 		return e.encodeMap(v, depth-1)
+	case v.Kind() == reflect.Struct && opaque(v.Type()):
+		return ErrInvalid.Errorf("a %s cannot be stored: it has no exported fields", v.Type())
 	case v.Kind() == reflect.Struct:
 		return e.encodeStruct(v, depth-1)
 	default:
 		return ErrInvalid.Errorf("a %s cannot be stored", v.Type())
 	}
+}
+
+func (e *encoder) encodeText(v reflect.Value) error {
+	pointer := reflect.New(v.Type())
+	pointer.Elem().Set(v)
+	marshaler, _ := reflect.TypeAssert[encoding.TextMarshaler](pointer)
+	text, err := marshaler.MarshalText()
+	if err != nil {
+		return ErrInvalid.Errorf("a %s cannot be stored: %v", v.Type(), err)
+	}
+	return e.put(String(string(text)))
 }
 
 func (e *encoder) encodeList(v reflect.Value, depth int) error {
@@ -162,61 +176,4 @@ func (e *encoder) encodeField(name string, v reflect.Value, depth int) error {
 		return fmt.Errorf("field %s: %w", name, err)
 	}
 	return err
-}
-
-type structField struct {
-	name      string
-	index     []int
-	omitEmpty bool
-}
-
-var structCache sync.Map // of reflect.Type to []structField
-
-// structFields lists t's stored fields. Of two with one name, the one that is
-// embedded less deeply wins.
-func structFields(t reflect.Type) []structField {
-	if cached, ok := structCache.Load(t); ok {
-		fields, _ := cached.([]structField)
-		return fields
-	}
-	var fields []structField
-	for _, f := range promotedFields(t, nil) {
-		i := slices.IndexFunc(fields, func(earlier structField) bool { return earlier.name == f.name })
-		if i < 0 {
-			fields = append(fields, f)
-		} else if len(f.index) < len(fields[i].index) {
-			fields[i] = f
-		}
-	}
-	structCache.Store(t, fields)
-	return fields
-}
-
-func promotedFields(t reflect.Type, path []int) (fields []structField) {
-	for f := range t.Fields() {
-		name, options, _ := strings.Cut(cmp.Or(f.Tag.Get("space"), f.Tag.Get("json")), ",")
-		index := slices.Concat(path, f.Index)
-		isValue := f.Type == timeType || f.Type == valueType || f.Type == fieldsType
-		switch {
-		case name == "-":
-		case f.Anonymous && name == "" && f.Type.Kind() == reflect.Struct && !isValue:
-			fields = append(fields, promotedFields(f.Type, index)...)
-		case f.IsExported():
-			fields = append(fields, structField{cmp.Or(name, lowerInitials(f.Name)), index, strings.Contains(options, "omit")})
-		}
-	}
-	return fields
-}
-
-// lowerInitials turns ID into id, and HTTPStatus into httpStatus.
-func lowerInitials(name string) string {
-	runes := []rune(name)
-	for i, r := range runes {
-		startsWord := i > 0 && i+1 < len(runes) && unicode.IsLower(runes[i+1])
-		if !unicode.IsUpper(r) || startsWord {
-			break
-		}
-		runes[i] = unicode.ToLower(r)
-	}
-	return string(runes)
 }

@@ -46,6 +46,10 @@ func (v Value) decode(to reflect.Value) error {
 		return v.decodeAs(KindTime, to, func(v Value) { to.Set(reflect.ValueOf(v.Time())) })
 	case t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.Uint8:
 		return v.decodeAs(KindBytes, to, func(v Value) { to.SetBytes([]byte(v.text)) })
+	case v.kind == KindString && storedAsText(t):
+		if target, _ := reflect.TypeAssert[textual](to.Addr()); target.UnmarshalText([]byte(v.text)) != nil {
+			return v.misfit(to)
+		}
 	case t.Kind() == reflect.Interface && t.NumMethod() == 0:
 		to.Set(reflect.ValueOf(v.Any()))
 	case t.Kind() == reflect.Pointer:
@@ -55,7 +59,7 @@ func (v Value) decode(to reflect.Value) error {
 		return v.decodeList(to)
 	case v.kind == KindMap && t.Kind() == reflect.Map && t.Key().Kind() == reflect.String:
 		return v.Fields().decodeMap(to)
-	case v.kind == KindMap && t.Kind() == reflect.Struct:
+	case v.kind == KindMap && t.Kind() == reflect.Struct && !opaque(t):
 		return v.Fields().decodeStruct(to)
 	default:
 		return v.misfit(to)

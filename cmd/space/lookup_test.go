@@ -1,0 +1,49 @@
+package main
+
+import (
+	"testing"
+
+	"github.com/prometheus/procfs"
+
+	"github.com/tuplegrid/tuplegrid/cluster/clustertest"
+	"github.com/tuplegrid/tuplegrid/cmd/internal/bench"
+)
+
+// BenchmarkMillionEntries fills a real node, and times its restart after a kill,
+// up to the answer to a take by field. It reports the node's peak resident
+// memory before and after, which it reads from Linux's /proc.
+func BenchmarkMillionEntries(b *testing.B) {
+	node := clustertest.Serve(b, 1)[0]
+	target := bench.NewSpace(clustertest.Dial(b, node.URL()))
+	if err := target.Fill(b.Context(), 0, 1_000_000); err != nil {
+		b.Fatal(err)
+	}
+	taken := 0
+	takeOne := func() {
+		if _, err := target.TakeNumbered(b.Context(), taken, 0); err != nil {
+			b.Fatal(err)
+		}
+		taken++
+	}
+	takeOne()
+	loaded := peakResidentMB(b, node.PID())
+	for b.Loop() {
+		node.Kill()
+		node.Start()
+		takeOne()
+	}
+	b.ReportMetric(loaded, "peak-MB-loading")
+	b.ReportMetric(peakResidentMB(b, node.PID()), "peak-MB-restarted")
+}
+
+func peakResidentMB(b *testing.B, pid int) float64 {
+	process, err := procfs.NewProc(pid)
+	if err != nil {
+		b.Skipf("resident memory cannot be read here: %v", err)
+	}
+	status, err := process.NewStatus()
+	if err != nil {
+		b.Fatal(err)
+	}
+	return float64(status.VmHWM) / 1e6
+}
