@@ -44,12 +44,10 @@ func ReadObjects(r io.Reader) iter.Seq2[Object, error] {
 func nextObject(dec *jsontext.Decoder, text *lineCounter) (Object, error) {
 	for dec.StackDepth() == 0 && dec.PeekKind() == '[' || dec.PeekKind() == ']' {
 		if _, err := dec.ReadToken(); err != nil {
-			return Object{Line: text.lineAt(dec.InputOffset())}, jsonError(err)
+			return Object{Line: text.nextLine(dec)}, jsonError(err)
 		}
 	}
-	unread := dec.UnreadBuffer()
-	separator := len(unread) - len(bytes.TrimLeft(unread, ", \t\r\n"))
-	line := text.lineAt(dec.InputOffset() + int64(separator))
+	line := text.nextLine(dec)
 	v, err := readJSON(dec, MaxDepth+1) // a printed entry holds its fields one level down
 	if stopped := text.lineAt(dec.InputOffset()); err != nil && stopped > line {
 		err = fmt.Errorf("%w, having read to line %d", err, stopped)
@@ -71,6 +69,13 @@ func (c *lineCounter) Read(p []byte) (int, error) {
 	n, err := c.r.Read(p)
 	c.pending.Write(p[:n])
 	return n, err
+}
+
+// nextLine returns the line of the token that dec has peeked at.
+func (c *lineCounter) nextLine(dec *jsontext.Decoder) int {
+	unread := dec.UnreadBuffer()
+	separator := len(unread) - len(bytes.TrimLeft(unread, ", \t\r\n"))
+	return c.lineAt(dec.InputOffset() + int64(separator))
 }
 
 func (c *lineCounter) lineAt(offset int64) int {

@@ -3,6 +3,8 @@ package space
 import (
 	"cmp"
 	"errors"
+	"fmt"
+	"reflect"
 	"strings"
 	"time"
 	"unicode"
@@ -18,6 +20,8 @@ func (c *Command) Validate() error {
 	for i, op := range c.Ops {
 		if op == nil {
 			return &Error{Code: ErrInvalid, Message: "an operation is nil", Op: i}
+		} else if reflect.TypeOf(op).Kind() == reflect.Pointer {
+			return &Error{Code: ErrInvalid, Message: fmt.Sprintf("%T is not an operation: pass the value", op), Op: i}
 		}
 		if err := op.validate(); err != nil {
 			refusal := AsError(err)

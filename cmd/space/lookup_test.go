@@ -1,6 +1,8 @@
 package main
 
 import (
+	"os"
+	"slices"
 	"testing"
 
 	"github.com/prometheus/procfs"
@@ -26,22 +28,29 @@ func BenchmarkMillionEntries(b *testing.B) {
 		taken++
 	}
 	takeOne()
-	loaded := peakResidentMB(b, node.PID())
+	loaded := peakResidentMB(b, node)
 	for b.Loop() {
 		node.Kill()
 		node.Start()
 		takeOne()
 	}
 	b.ReportMetric(loaded, "peak-MB-loading")
-	b.ReportMetric(peakResidentMB(b, node.PID()), "peak-MB-restarted")
+	b.ReportMetric(peakResidentMB(b, node), "peak-MB-restarted")
 }
 
-func peakResidentMB(b *testing.B, pid int) float64 {
-	process, err := procfs.NewProc(pid)
+func peakResidentMB(b *testing.B, node *clustertest.Process) float64 {
+	all, err := procfs.AllProcs()
 	if err != nil {
 		b.Skipf("resident memory cannot be read here: %v", err)
 	}
-	status, err := process.NewStatus()
+	i := slices.IndexFunc(all, func(p procfs.Proc) bool {
+		stat, err := p.Stat()
+		return err == nil && stat.PPID == os.Getpid() && stat.Comm == "space"
+	})
+	if i < 0 {
+		b.Fatalf("the node at %s is not running", node.Address)
+	}
+	status, err := all[i].NewStatus()
 	if err != nil {
 		b.Fatal(err)
 	}
