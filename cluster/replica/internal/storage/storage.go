@@ -122,7 +122,12 @@ func (s *Storage) open(dir string) error {
 // installs the same snapshot again and again. The stand-in is never replicated,
 // since that would need the entry before it.
 func (s *Storage) GetLog(index uint64, log *raft.Log) error {
-	err := s.WAL.GetLog(index, log)
+	first, err := s.FirstIndex()
+	if err == nil && index < first {
+		err = raft.ErrLogNotFound // raft-wal still serves what was deleted from its last segment
+	} else if err == nil {
+		err = s.WAL.GetLog(index, log)
+	}
 	if errors.Is(err, ErrDamaged) {
 		s.options.Fail(err)
 	} else if errors.Is(err, raft.ErrLogNotFound) {
