@@ -120,17 +120,17 @@ func (n *Node) locate(id, address string) string {
 
 // admitPeers has the leader act on gossip, until it fails: a joining node becomes
 // a learner, and a voter once it has caught up, and a member may change its address.
-func (n *Node) admitPeers(term *replica.Term, s space.Space) error {
+func (n *Node) admitPeers(ctx context.Context, term *replica.Term, s space.Space) error {
 	for {
 		var err error
 		for _, peer := range n.gossip.Alive() {
-			err = errors.Join(err, n.admitPeer(term, s, peer))
+			err = errors.Join(err, n.admitPeer(ctx, term, s, peer))
 		}
 		if err != nil {
 			return err
 		}
 		select {
-		case <-term.Context().Done():
+		case <-ctx.Done():
 			return nil
 		case <-n.gossip.Changed():
 		case <-time.After(4 * upkeepInterval):
@@ -138,8 +138,8 @@ func (n *Node) admitPeers(term *replica.Term, s space.Space) error {
 	}
 }
 
-func (n *Node) admitPeer(term *replica.Term, s space.Space, peer gossip.Peer) error {
-	ctx, current := term.Context(), n.replica.Member(peer.ID)
+func (n *Node) admitPeer(ctx context.Context, term *replica.Term, s space.Space, peer gossip.Peer) error {
+	current := n.replica.Member(peer.ID)
 	isMember := current.ID != ""
 	wanted := replica.Member{ID: peer.ID, Address: peer.Address, Voter: isMember && (current.Voter || peer.CaughtUp)}
 	// Gossip may be stale, so the node is asked before anything changes.
@@ -155,7 +155,7 @@ func (n *Node) admitPeer(term *replica.Term, s space.Space, peer gossip.Peer) er
 			return nil // until the other's own new address has been recorded
 		}
 		// A new node at a member's address is that member, wiped.
-		if err := n.expel(term, s, other.ID, actOp(space.System, "replace node", other.Address)); err != nil {
+		if err := n.expel(ctx, term, s, other.ID, actOp(space.System, "replace node", other.Address)); err != nil {
 			return err
 		}
 	}

@@ -8,7 +8,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"maps"
 	"net"
 	"slices"
 	"sync"
@@ -25,7 +24,6 @@ import (
 	"github.com/tuplegrid/tuplegrid/governance/analytics"
 	"github.com/tuplegrid/tuplegrid/space"
 	"github.com/tuplegrid/tuplegrid/space/client"
-	"github.com/tuplegrid/tuplegrid/worker/grid"
 )
 
 // A Node is a running member of a cluster. It is a space.Space, used as the
@@ -48,6 +46,11 @@ type Node struct {
 	// generation is that of the admin token.
 	generation atomic.Int64
 
+	// resigned ends as the node closes. leading is held while it does a leader's duties.
+	resigned context.Context
+	resign   context.CancelFunc
+	leading  sync.Mutex
+
 	// closers undo the steps of starting, and run in reverse.
 	closers []func() error
 	close   func() error
@@ -58,6 +61,7 @@ type Node struct {
 func Start(ctx context.Context, config Config) (*Node, error) {
 	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
 	n := &Node{config: config, warnings: quiet.New(config.Log), wired: make(chan struct{}), caughtUp: make(chan struct{})}
+	n.resigned, n.resign = context.WithCancel(context.Background())
 	n.close = sync.OnceValue(func() (err error) {
 		n.closing.Store(true)
 		for _, closer := range slices.Backward(n.closers) {
@@ -165,56 +169,6 @@ func (n *Node) startGossip(packets net.PacketConn) (err error) {
 		n.onClose(n.gossip.Close)
 	}
 	return err
-}
-
-// handOver spares the clients an election's wait.
-func (n *Node) handOver() error {
-	if ctx := n.replica.Context(); ctx.Err() == nil {
-		if err := n.replica.HandOver(ctx); err != nil {
-			n.warn("cannot hand over leadership, so the others will elect a leader", "error", err)
-		}
-	}
-	return nil
-}
-
-// host runs the workers that are placed on this node.
-func (n *Node) host(ctx context.Context) {
-	host := grid.Host{Name: n.config.Name, Labels: n.config.Labels, Handlers: n.config.Handlers, Log: n.config.Log}
-	if err := host.Run(ctx, n.system); err != nil {
-		n.config.Log.Error("cannot host workers", "error", err)
-	}
-}
-
-// lead does what only the leader does, for one term.
-func (n *Node) lead(term *replica.Term) {
-	ctx := term.Context()
-	select {
-	case <-n.wired:
-	case <-ctx.Done():
-		return
-	}
-	// A session of its own, so that nothing is sent again in a later term.
-	s := n.connect()
-	defer s.Close()
-	var tasks sync.WaitGroup
-	defer tasks.Wait()
-	for what, duty := range map[string]func() error{
-		"cannot admit a node":          func() error { return n.admitPeers(term, s) },
-		"cannot remove a node":         func() error { return n.carryOutRemovals(term, s) },
-		"cannot keep the audit record": func() error { return keepAudit(ctx, s) },
-	} {
-		tasks.Go(func() {
-			for err := duty(); sleep(ctx, upkeepInterval); err = duty() {
-				n.report(what, err)
-			}
-		})
-	}
-	coordinator := grid.Coordinator{Name: n.config.Name, Services: newPlatform().services, Log: n.config.Log}
-	coordinator.Services[analytics.Kind] = n.sql.Serve
-	maps.Copy(coordinator.Services, n.config.Services)
-	if err := coordinator.Run(ctx, s); err != nil {
-		n.config.Log.Error("cannot run the built-in workers", "error", err)
-	}
 }
 
 // Do implements space.Space.

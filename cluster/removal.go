@@ -73,15 +73,14 @@ func (n *Node) checkRemoval(ctx context.Context, id string) error {
 }
 
 // carryOutRemovals is the leader's half of Remove. It runs until it fails.
-func (n *Node) carryOutRemovals(term *replica.Term, s space.Space) error {
-	ctx := term.Context()
+func (n *Node) carryOutRemovals(ctx context.Context, term *replica.Term, s space.Space) error {
 	for {
 		request, err := space.Read[removal](ctx, s, space.Eq("done", false), space.Wait(space.Forever))
 		if err != nil {
 			return err
 		}
 		if refusal := n.checkRemoval(ctx, request.Value.ID); refusal == nil {
-			err = n.expel(term, s, request.Value.ID)
+			err = n.expel(ctx, term, s, request.Value.ID)
 		} else {
 			n.report("a removal is no longer safe, and was dropped", refusal)
 			_, err = space.Do(ctx, space.OnPlatform(s), space.CancelOp{ID: request.ID})
@@ -93,7 +92,7 @@ func (n *Node) carryOutRemovals(term *replica.Term, s space.Space) error {
 }
 
 // expel removes a member. If that is this node, the next leader finishes the job.
-func (n *Node) expel(term *replica.Term, s space.Space, id string, also ...space.Op) error {
+func (n *Node) expel(ctx context.Context, term *replica.Term, s space.Space, id string, also ...space.Op) error {
 	done, err := space.Put(id, removal{ID: id, Done: true})
 	if n.replica.Member(id).ID != "" {
 		err = cmp.Or(err, n.replica.RemoveMember(term, id))
@@ -102,7 +101,7 @@ func (n *Node) expel(term *replica.Term, s space.Space, id string, also ...space
 		return err
 	}
 	forget := space.ClearOp{Templates: []space.Template{{Type: space.TypeOf[nodeRecord](), Unique: id}}}
-	_, err = space.Do(term.Context(), space.OnPlatform(s), append(also, done, forget)...)
+	_, err = space.Do(ctx, space.OnPlatform(s), append(also, done, forget)...)
 	return err
 }
 

@@ -160,14 +160,14 @@ func (r *Replica) HandOver(ctx context.Context) error {
 	for _, m := range voters {
 		if r.raft.State() != raft.Leader || m.ID == r.config.ID || !r.Answers(ctx, m) {
 			continue
+		} else if err = r.await(r.raft.LeadershipTransferToServer(raft.ServerID(m.ID), raft.ServerAddress(m.Address))); err != nil {
+			continue
 		}
-		if err = r.await(r.raft.LeadershipTransferToServer(raft.ServerID(m.ID), raft.ServerAddress(m.Address))); err == nil {
-			break
+		// The successor may need this node's vote.
+		for deadline := time.Now().Add(heartbeatTimeout); r.Leader().ID == "" && time.Now().Before(deadline); {
+			time.Sleep(5 * time.Millisecond)
 		}
-	}
-	// The successor may need this node's vote.
-	for deadline := time.Now().Add(heartbeatTimeout); err == nil && len(voters) > 1 && r.Leader().ID == "" && time.Now().Before(deadline); {
-		time.Sleep(5 * time.Millisecond)
+		return nil
 	}
 	return err
 }

@@ -112,6 +112,8 @@ func (p *Port) route(raw net.Conn, local bool, identified func()) {
 	conn, protocol, isPeer, err := p.identify(raw, local)
 	if err == nil && !isPeer {
 		conn, err = p.limit(conn, protocol)
+	} else if err == nil {
+		conn = peerConn{conn, context.AfterFunc(p.ctx, closeRaw)}
 	}
 	if identified(); err != nil {
 		closeRaw()
@@ -168,7 +170,18 @@ func (c *replayConn) Read(b []byte) (int, error) {
 	return n, nil
 }
 
-// Close stops accepting. Connections that were handed over stay open.
+// A peerConn is closed with the port, because raft does not close what it accepts.
+type peerConn struct {
+	net.Conn
+	untie func() bool
+}
+
+func (c peerConn) Close() error {
+	c.untie()
+	return c.Conn.Close()
+}
+
+// Close stops accepting, and closes other nodes' connections.
 func (p *Port) Close() error {
 	p.stop()
 	defer p.tasks.Wait()
