@@ -4,6 +4,7 @@ package system
 
 import (
 	"io/fs"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"slices"
@@ -68,7 +69,8 @@ func (f *volatileFile) Sync() error {
 	err := f.diskFile.Sync()
 	unsynced.Lock()
 	defer unsynced.Unlock()
-	delete(unsynced.files, f)
+	// A sync covers the writes through any handle of the file.
+	maps.DeleteFunc(unsynced.files, func(other *volatileFile, _ []overwritten) bool { return os.SameFile(must(f.Stat()), must(other.Stat())) })
 	return err
 }
 

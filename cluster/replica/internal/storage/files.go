@@ -73,9 +73,13 @@ func (f *segmentFiles) prepareSpare() {
 		return
 	}
 	f.preparing.Go(func() {
-		file, err := system.OpenFile(filepath.Join(f.dir, spareName), os.O_CREATE|os.O_TRUNC)
+		path := filepath.Join(f.dir, spareName)
+		file, err := system.OpenFile(path, os.O_CREATE|os.O_TRUNC)
 		if err == nil {
 			err = errors.Join(f.fill(file), file.Close())
+		}
+		if err != nil {
+			_ = os.Remove(path) // the log has more need of the room
 		}
 		f.spareReady.Store(err == nil)
 		f.busy.Store(err == nil)
