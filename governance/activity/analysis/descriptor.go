@@ -1,14 +1,22 @@
 package analysis
 
-import _ "embed" // for Descriptor
+import "embed"
 
-// Descriptor is the YAML of a deployment that starts the activity store, and
-// turns responses into response times and SLA situations.
+// DescriptorFile names, in Files, the descriptor that starts the activity store
+// and turns responses into response times and SLA situations.
+const DescriptorFile = "monitoring.yaml"
+
+// Files holds the descriptor, for a descriptor.Source.
+//
+//go:embed monitoring.yaml
+var Files embed.FS
+
+// Descriptor is its text.
 //
 //go:embed monitoring.yaml
 var Descriptor string
 
-// The collections that Descriptor keeps. They have RTGov's names.
+// The collections that the descriptor keeps. They have RTGov's names.
 const (
 	ResponseTimes = "ServiceResponseTimes"
 	Situations    = "Situations"
