@@ -7,10 +7,9 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
-	"os/exec"
+	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/fstest"
@@ -105,13 +104,17 @@ func floodActivity(ctx context.Context, s space.Space, confirmed *atomic.Int64, 
 	return writers.Wait()
 }
 
-func residentMB(b *testing.B, p *clustertest.Process) float64 {
-	out, err := exec.CommandContext(b.Context(), "ps", "-o", "rss=", "-p", strconv.Itoa(p.PID())).Output()
-	kilobytes, parseErr := strconv.ParseFloat(strings.TrimSpace(string(out)), 64)
-	if err := errors.Join(err, parseErr); err != nil {
-		b.Fatal(err)
+// activityMetric returns the value of the first of a node's metrics that matches
+// a pattern, or -1.
+func activityMetric(t testing.TB, p *clustertest.Process, pattern string) float64 {
+	t.Helper()
+	_, text := activityRequest(t, p, http.MethodGet, "/metrics", "")
+	match := regexp.MustCompile(`(?m)^` + pattern + `\S* (\S+)$`).FindStringSubmatch(text)
+	if match == nil {
+		return -1
 	}
-	return kilobytes / 1024
+	value, _ := strconv.ParseFloat(match[1], 64)
+	return value
 }
 
 func awaitActivityPacked(t testing.TB, s space.Space) (status archive.Status) {
@@ -139,9 +142,9 @@ func BenchmarkActivityIntake(b *testing.B) {
 				flooded <- floodActivity(b.Context(), s, &confirmed, func() bool { return time.Since(began) < *activityTimeFlag })
 			}()
 			var peaks [4]float64
-			for ; time.Since(began) < *activityTimeFlag; time.Sleep(250 * time.Millisecond) {
+			for ; time.Since(began) < *activityTimeFlag; time.Sleep(500 * time.Millisecond) {
 				quarter := min(4*time.Since(began) / *activityTimeFlag, 3)
-				peaks[quarter] = max(peaks[quarter], residentMB(b, node))
+				peaks[quarter] = max(peaks[quarter], activityMetric(b, node, "process_resident_memory_bytes")/(1<<20))
 			}
 			if err := <-flooded; err != nil {
 				b.Fatal(err)

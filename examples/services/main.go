@@ -47,7 +47,7 @@ func run(ctx context.Context, s space.Space, out io.Writer) error {
 	orderCollector := collector.New(s, collector.Config{
 		Service: "orders", Interval: 50 * time.Millisecond,
 		Principal: func(r *http.Request) string { return r.Header.Get(customerHeader) },
-		Policies:  &policy.Checker{Space: s},
+		Policies:  &policy.Checker{Space: s, Refresh: time.Second},
 	})
 	defer orderCollector.Close(ctx)
 	orders := httptest.NewServer(orderCollector.Middleware(orderService(orderCollector.Client("stock"), stock.URL)))

@@ -56,7 +56,7 @@ func Add(plan *grid.Plan, settings Settings) error {
 
 func addService(plan *grid.Plan) {
 	if !slices.ContainsFunc(plan.Services, func(s grid.Service) bool { return s.Kind == Kind }) {
-		plan.Services = append(plan.Services, grid.Service{Kind: Kind, Name: Kind, Shared: true})
+		plan.Services = append(plan.Services, grid.Service{Kind: Kind, Name: Kind, Shared: true, Takes: []string{activity.Entries}})
 	}
 }
 
