@@ -130,7 +130,7 @@ func writeFile(c *cli.Context, s space.Space) (err error) {
 			op.TTL, op.Delay, op.Priority = cmp.Or(options.TTL, op.TTL), options.Delay, cmp.Or(options.Priority, op.Priority)
 			op.Key, op.Unique = cmp.Or(options.Key, op.Key), cmp.Or(options.Unique, op.Unique)
 		}
-		if err := space.CheckSize(op.Fields); err != nil { // before the rest is read
+		if err := checkEntryLimits(op.Fields); err != nil {
 			return fmt.Errorf("%s: line %d: %w", name, object.Line, err)
 		}
 		writes, lines = append(writes, op), append(lines, object.Line)
@@ -144,4 +144,11 @@ func writeFile(c *cli.Context, s space.Space) (err error) {
 		say("wrote %d entries", len(writes))
 	}
 	return err
+}
+
+// checkEntryLimits refuses fields before the rest of their file is read. A node
+// would refuse too deep an entry without saying which it was.
+func checkEntryLimits(fields space.Fields) error {
+	_, err := space.DecodeFields(fields.Encoded())
+	return cmp.Or(space.CheckSize(fields), err)
 }
