@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strconv"
 	"sync"
 	"time"
 
@@ -51,6 +52,19 @@ func ParseLimits(timeout, size string) (limits Limits, err error) {
 	}
 	limits.Memory = int64(bytes)
 	return limits, nil
+}
+
+// Texts returns the limits as ParseLimits reads them.
+func (l Limits) Texts() (timeout, size string) {
+	if l.Timeout != 0 {
+		timeout = l.Timeout.String()
+	}
+	if l.Memory%(1<<20) != 0 {
+		size = strconv.FormatInt(l.Memory, 10)
+	} else if l.Memory != 0 {
+		size = strconv.FormatInt(l.Memory>>20, 10) + "MiB"
+	}
+	return timeout, size
 }
 
 func (l Limits) check(maxTimeout time.Duration) error {

@@ -29,6 +29,14 @@ const (
 	Parquet Format = "parquet"
 )
 
+// Check refuses a format that is none of these.
+func (f Format) Check() error {
+	if _, ok := encodings[f]; !ok {
+		return space.ErrInvalid.Errorf("%.40q is not a format: use csv, parquet or jsonl", f)
+	}
+	return nil
+}
+
 // MediaType returns the format's name in HTTP.
 func (f Format) MediaType() string { return encodings[f].mediaType }
 

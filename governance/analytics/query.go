@@ -65,10 +65,10 @@ func (e *Engine) Query(ctx context.Context, s space.Space, caller string, q Quer
 // Export is like Query, but writes the result to w. It writes nothing until the
 // query has succeeded.
 func (e *Engine) Export(ctx context.Context, s space.Space, caller string, q Query, format Format, w io.Writer) error {
-	encoding, ok := encodings[format]
-	if !ok {
-		return space.ErrInvalid.Errorf("%.40q is not a format: use csv, parquet or jsonl", format)
+	if err := format.Check(); err != nil {
+		return err
 	}
+	encoding := encodings[format]
 	return e.query(ctx, s, caller, q, encoding.output, func(columns []Column, output io.Reader) error {
 		return encoding.write(w, columns, output)
 	})

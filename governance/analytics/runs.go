@@ -180,12 +180,7 @@ func describe(ctx context.Context, s space.Space, d *declaration) (Info, error) 
 		Name: d.Name, Deployment: d.Deployment, SQL: d.SQL, Cron: d.Cron, Zone: d.Zone, Write: d.Write,
 		LastGood: state.Value.LastGood, Tables: append([]string{}, state.Value.Results.Tables...),
 	}
-	if d.Timeout != 0 {
-		info.Timeout = d.Timeout.String()
-	}
-	if d.Memory != 0 {
-		info.Memory = sizeText(d.Memory)
-	}
+	info.Timeout, info.Memory = d.Texts()
 	times, scheduleErr := d.schedule()
 	if times != nil {
 		info.Next = times.Next(time.Now())

@@ -169,9 +169,11 @@ func Section() descriptor.Section {
 // the saved script of that name, whose result tables and history stay.
 func Save(ctx context.Context, s space.Space, script Script) ([]grid.Change, error) {
 	plan := &grid.Plan{Name: script.Name}
-	if err := Add(ctx, plan, script); err != nil {
+	if err := script.checkOptions(); err != nil {
 		return nil, err
 	} else if err := checkStandsAlone(ctx, s, script.Name); err != nil {
+		return nil, err
+	} else if err := Add(ctx, plan, script); err != nil {
 		return nil, err
 	}
 	return grid.Deploy(ctx, s, plan)

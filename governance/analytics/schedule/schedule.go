@@ -7,7 +7,6 @@
 package schedule
 
 import (
-	"iter"
 	"time"
 	_ "time/tzdata" // a node may run where the system has no zones
 
@@ -41,13 +40,17 @@ func Parse(expression, zone string) (*Schedule, error) {
 	return s, nil
 }
 
-// After iterates over the times strictly after t, in the schedule's zone.
-func (s *Schedule) After(t time.Time) iter.Seq[time.Time] {
-	return func(yield func(time.Time) bool) {
-		for next := s.Next(t); !next.IsZero() && yield(next); {
-			next = s.Next(next)
+// Upcoming returns the first count times strictly after t, or fewer if the
+// schedule ends.
+func (s *Schedule) Upcoming(t time.Time, count int) []time.Time {
+	times := []time.Time{}
+	for len(times) < count {
+		if t = s.Next(t); t.IsZero() {
+			break
 		}
+		times = append(times, t)
 	}
+	return times
 }
 
 // Next returns the first time strictly after t, in the schedule's zone. It is

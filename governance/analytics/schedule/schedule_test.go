@@ -24,10 +24,8 @@ func times(t *testing.T, expression, zone, from string, count int) (texts []stri
 	if err != nil {
 		t.Fatal(err)
 	}
-	for next := range s.After(start) {
-		if texts = append(texts, next.Format(time.RFC3339)); len(texts) == count {
-			break
-		}
+	for _, next := range s.Upcoming(start, count) {
+		texts = append(texts, next.Format(time.RFC3339))
 	}
 	return texts
 }

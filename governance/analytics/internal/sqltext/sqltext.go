@@ -49,7 +49,7 @@ func quote(text, mark string) string {
 // quotes Order and Group, which SQL reserves, where they name a table.
 func Split(sql string) ([]Statement, error) {
 	if len(sql) > MaxSize {
-		return nil, space.ErrTooLarge.Errorf("SQL of %d bytes is over the limit of 256 KiB", len(sql))
+		return nil, space.ErrTooLarge.Errorf("the SQL is over the limit of 256 KiB")
 	} else if strings.ContainsRune(sql, 0) {
 		return nil, space.ErrInvalid.Errorf("SQL cannot hold a NUL character")
 	}
