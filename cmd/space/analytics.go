@@ -21,11 +21,7 @@ import (
 	"github.com/tuplegrid/tuplegrid/space"
 	"github.com/tuplegrid/tuplegrid/space/client"
 	"github.com/tuplegrid/tuplegrid/worker/descriptor"
-	"github.com/tuplegrid/tuplegrid/worker/grid"
 )
-
-// extraServices returns the services that this program adds to a node's own.
-func extraServices() map[string]grid.ServiceFunc { return nil }
 
 func analyticsCommands() []*cli.Command {
 	zone := func() cli.Flag {
