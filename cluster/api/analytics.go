@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"io"
 	"net/http"
 	"time"
@@ -160,10 +161,11 @@ func Query(ctx context.Context, url client.URL, q analytics.Query) (result analy
 
 // Export has a node run analytics.Engine.Export with the rights of the URL's token.
 func Export(ctx context.Context, url client.URL, q analytics.Query, format analytics.Format, w io.Writer) error {
-	if err := format.Check(); err != nil {
+	payload, err := json.Marshal(sqlQueryOf(q))
+	if err = cmp.Or(err, format.Check()); err != nil {
 		return err
 	}
-	response, err := send(ctx, url, http.MethodPost, analyticsPath+"/export?format="+string(format), sqlQueryOf(q))
+	response, err := send(ctx, url, http.MethodPost, analyticsPath+"/export?format="+string(format), payload)
 	if err != nil {
 		return err
 	}

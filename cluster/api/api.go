@@ -11,6 +11,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
+	"github.com/tuplegrid/tuplegrid/governance/analytics"
 	"github.com/tuplegrid/tuplegrid/space"
 	"github.com/tuplegrid/tuplegrid/worker/descriptor"
 )
@@ -24,6 +25,8 @@ type Node struct {
 	System  space.Space
 	Loader  *descriptor.Loader
 	Version string
+	// SQL runs queries on this node.
+	SQL *analytics.Engine
 	// Ready reports whether the node has caught up and knows a leader.
 	Ready func() bool
 	// Stats describes the node's own copy of the space.

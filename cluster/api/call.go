@@ -6,14 +6,15 @@ import (
 	"encoding/json"
 	"net"
 	"net/http"
+	"strings"
 
 	"github.com/tuplegrid/tuplegrid/space"
 	"github.com/tuplegrid/tuplegrid/space/client"
 )
 
-// Call makes one request, with JSON in and out, of the first node in a URL. It
-// is for the operations on nodes, which the client's protocol does not have.
-// A refusal has the space.Code that the node gave it.
+// Call makes one request, with JSON in and out, of the first node in a URL that
+// answers. It is for the operations on nodes, which the client's protocol does
+// not have. A refusal has the space.Code that the node gave it.
 func Call(ctx context.Context, url client.URL, method, path string, in, out any) error {
 	payload, err := json.Marshal(in)
 	if err != nil {
@@ -39,12 +40,17 @@ func send(ctx context.Context, url client.URL, method, path string, payload []by
 	}
 	request.Header.Set("Authorization", "Bearer "+url.Token)
 	request.Header.Set("Content-Type", "application/json")
-	transport := http.Transport{DisableKeepAlives: true, DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
-		return url.Connect(ctx, address)
+	transport := http.Transport{DisableKeepAlives: true, DialContext: func(ctx context.Context, _, _ string) (conn net.Conn, err error) {
+		for _, address := range url.Addresses {
+			if conn, err = url.Connect(ctx, address); err == nil {
+				break
+			}
+		}
+		return conn, err
 	}}
 	response, err := transport.RoundTrip(request)
 	if err != nil {
-		return nil, space.ErrUnavailable.Errorf("cannot reach %s: %v", url.Addresses[0], err)
+		return nil, space.ErrUnavailable.Errorf("cannot reach %s: %v", strings.Join(url.Addresses, " or "), err)
 	} else if response.StatusCode < http.StatusBadRequest {
 		return response, nil
 	}
