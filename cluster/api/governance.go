@@ -8,6 +8,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/tuplegrid/tuplegrid/governance/collection"
+	"github.com/tuplegrid/tuplegrid/governance/network"
 	"github.com/tuplegrid/tuplegrid/governance/policy"
 	"github.com/tuplegrid/tuplegrid/space"
 )
@@ -16,6 +17,10 @@ func registerGovernance(api huma.API, node Node) {
 	registerRegistry(api, node)
 	registerCollections(api, node)
 	registerPolicies(api, node)
+	huma.Register(api, governanceOperation("Networks", "list-networks", http.MethodGet, "/v1/networks", "List the networks, with each version of their nodes"),
+		func(ctx context.Context, _ *struct{}) (*body[[]network.Network], error) {
+			return respond(network.List(ctx, node.callerSpace(ctx)))
+		})
 }
 
 func governanceOperation(tag, id, method, path, summary string) huma.Operation {
@@ -53,6 +58,17 @@ func registerCollections(api huma.API, node Node) {
 				key[i] = space.String(part)
 			}
 			return respond(collection.Get(ctx, node.callerSpace(ctx), in.Name, key...))
+		})
+	huma.Register(api, governanceOperation("Collections", "remove-collection-item", http.MethodDelete, "/v1/collections/{name}/items/{id}", "Remove an item"),
+		func(ctx context.Context, in *struct {
+			Name string `path:"name"`
+			ID   string `path:"id"`
+		}) (*struct{}, error) {
+			id, err := space.ParseID(in.ID)
+			if err == nil {
+				err = collection.Remove(ctx, node.callerSpace(ctx), in.Name, id)
+			}
+			return respondEmpty(err)
 		})
 	watch := get("watch-collection", "/{name}/changes", "Watch a collection")
 	watch.Responses = eventStreamResponses("An event for each change: the item, with change set to inserted, updated or removed.")

@@ -29,6 +29,16 @@ func collectionCommand() *cli.Command {
 			),
 			Action: connected(1, -1, showCollection),
 		}, {
+			Name: "remove", Usage: "remove an item, such as a situation that is resolved", ArgsUsage: "NAME ID",
+			Description: "Example: space collection remove situations 4711", Flags: clientFlags(),
+			Action: connected(2, 2, func(c *cli.Context, s *client.Client) error {
+				id, err := space.ParseID(c.Args().Get(1))
+				if err != nil {
+					return err
+				}
+				return collection.Remove(c.Context, s, c.Args().First(), id)
+			}),
+		}, {
 			Name: "watch", Usage: "print each insertion, update and removal", ArgsUsage: "NAME",
 			Description: "Example: space collection watch debtors --existing",
 			Flags: clientFlags(where(),
@@ -67,8 +77,8 @@ func showCollection(c *cli.Context, s *client.Client) (err error) {
 	if err != nil {
 		return err
 	}
-	return printList(c, items, []string{"time", "key", "fields"}, func(item collection.Item) []string {
-		return []string{item.Time.Local().Format(time.DateTime), item.Key, item.Fields.String()}
+	return printList(c, items, []string{"id", "time", "key", "fields"}, func(item collection.Item) []string {
+		return []string{item.ID.String(), item.Time.Local().Format(time.DateTime), item.Key, item.Fields.String()}
 	})
 }
 

@@ -112,6 +112,9 @@ func TestTheDocumentedGovernanceWorksOverHTTP(t *testing.T) {
 		{"GET /collections/debts/item?key=ada", "", 404, "no item"},
 		{"GET /collections/debt/changes", "", 404, "did you mean debts?"},
 
+		{"DELETE /collections/debts/items/1", "", 404, "no item with the id 1"},
+		{"GET /networks", "", 200, `"from":["ResponseTime"]`},
+
 		{"GET /policies", "", 200, `"name":"too-soon"`},
 		{"POST /policies/check", `{"type":"Order","fields":{"principal":"bob"}}`, 403, `"message":"account suspended"`},
 		{"POST /policies/check", `{"type":"Order","fields":{"principal":"ada"}}`, 200, `{"allowed":true}`},

@@ -21,7 +21,7 @@ func governanceCommands() []*cli.Command {
 	return []*cli.Command{{
 		Name: "registry", Category: "Governance", Usage: "keep artifacts, and move them through their lifecycles",
 		Subcommands: append(append(artifactCommands(), lifecycleChangeCommands()...), registryViewCommands()...),
-	}, collectionCommand(), policyCommand()}
+	}, networkCommand(), collectionCommand(), policyCommand()}
 }
 
 func artifactCommands() []*cli.Command {

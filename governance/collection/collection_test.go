@@ -181,6 +181,43 @@ func TestQueriesAndLookUps(t *testing.T) {
 	}
 }
 
+func TestAnItemThatIsRemovedByHandStaysRemoved(t *testing.T) {
+	f := start(t, debts)
+	f.Write("Purchase", `{"customer":"ada","amount":200}`, `{"customer":"bob","amount":1}`)
+	f.await("debts", "ada:200 bob:1", "debt")
+	items, err := collection.Read(t.Context(), f, "debts", collection.Query{})
+	f.Must(err)
+	for _, id := range []space.ID{0, items[1].ID} {
+		if err := collection.Remove(t.Context(), f, "debtors", id); !errors.Is(err, space.ErrNotFound) {
+			t.Errorf("removing %s, which is no debtor: %v", id, err)
+		}
+	}
+	reader := f.WithToken(t, space.Token{Name: "reader", Grants: space.Grants{Read: []string{"*"}}})
+	if err := collection.Remove(t.Context(), reader, "debtors", items[0].ID); !errors.Is(err, space.ErrDenied) {
+		t.Errorf("removing with only a read grant: %v", err)
+	}
+
+	// The removal comes between the worker's read of the item and its commit.
+	f.Halt()
+	plan, err := platform.Load(descriptorOf(debts))
+	f.Must(err)
+	remove := sync.OnceFunc(func() { f.Must(collection.Remove(t.Context(), f, "debtors", items[0].ID)) })
+	meddling := space.Func(func(ctx context.Context, cmd space.Command) (space.Reply, error) {
+		if read, ok := cmd.Ops[0].(space.ReadOp); ok && read.Templates[0].Unique == "ada" {
+			defer remove()
+		}
+		return f.Do(ctx, cmd)
+	})
+	go func() {
+		_ = collection.Run(t.Context(), grid.ServiceEnv{Space: meddling, Owner: "test/collection.debts", Config: plan.Services[0].Config, Describe: func(grid.Detail) {}})
+	}()
+	f.Write("Purchase", `{"customer":"ada","amount":5}`)
+	f.settle("debts")
+	if got := f.show("debts", collection.Query{}, "debt"); got != "bob:1 ada:5" {
+		t.Errorf("the debts are %s", got)
+	}
+}
+
 func TestATokenReadsOnlyWhatItIsGranted(t *testing.T) {
 	f := start(t, debts, `ticks: {from: Tick}`)
 	reader := f.WithToken(t, space.Token{Name: "reader", Grants: space.Grants{Read: []string{"collection/debts"}}})

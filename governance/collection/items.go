@@ -75,7 +75,7 @@ func (k *keeper) keyed(arrivals []arrival) []arrival {
 }
 
 // olds returns the items that have the arrivals' keys, or nil if no expression
-// looks at them.
+// looks at them. The commit fails if one has gone by then.
 func (k *keeper) olds(ctx context.Context, arrivals []arrival) (map[string]space.Fields, error) {
 	if !k.reads[oldField] || len(k.key) == 0 {
 		return nil, nil
@@ -92,7 +92,7 @@ func (k *keeper) olds(ctx context.Context, arrivals []arrival) (map[string]space
 			if err != nil {
 				return nil, err
 			}
-			olds[e.Unique] = itemOf(&e).Fields
+			olds[e.Unique], k.ops = itemOf(&e).Fields, append(k.ops, space.CheckOp{ID: e.ID})
 		}
 	}
 	return olds, nil

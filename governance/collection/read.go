@@ -1,6 +1,7 @@
 package collection
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -12,6 +13,8 @@ import (
 
 // An Item is one member of a collection.
 type Item struct {
+	// ID stays the same for as long as the item is in the collection.
+	ID space.ID `json:"id,string"`
 	// Key is empty in a list.
 	Key    string       `json:"key,omitempty"`
 	Fields space.Fields `json:"fields"`
@@ -25,7 +28,7 @@ type Item struct {
 const keyField = "_key"
 
 func itemOf(e *space.Entry) Item {
-	item := Item{Fields: e.Fields, Time: e.Time, Expires: e.Expires}
+	item := Item{ID: cmp.Or(e.Change.Source, e.ID), Fields: e.Fields, Time: e.Time, Expires: e.Expires}
 	if key, ok := e.Fields.Lookup(keyField); ok {
 		item.Key, item.Fields = key.Text(), e.Fields.Without(keyField)
 	}
@@ -99,6 +102,34 @@ func Get(ctx context.Context, s space.Space, name string, key ...space.Value) (I
 		return Item{}, space.ErrNotFound.Errorf("collection %s has no item %.80q", name, text)
 	}
 	return *item, nil
+}
+
+// Remove takes an item out of a collection, and out of those that it derives
+// from. If it is not there, the error is ErrNotFound.
+func Remove(ctx context.Context, s space.Space, name string, id space.ID) error {
+	c, err := Load(ctx, s)
+	if err != nil {
+		return err
+	}
+	v, err := c.view(name)
+	if err != nil {
+		return err
+	}
+	t := v.template()
+	t.ID = id
+	reply, err := space.Do(ctx, s, space.ReadOp{Search: space.Find(t, 1)})
+	if err != nil {
+		return explain(v, err)
+	}
+	for _, e := range reply.Last().Entries {
+		if member, err := c.Snapshot().admits(ctx, v, itemOf(&e).Fields); err != nil {
+			return err
+		} else if member && e.ID == id {
+			_, err := space.Do(ctx, space.OnPlatform(s), space.CancelOp{ID: id})
+			return err
+		}
+	}
+	return space.ErrNotFound.Errorf("collection %s has no item with the id %s", name, id)
 }
 
 // A Summary describes a collection.

@@ -78,11 +78,15 @@ func Run(ctx context.Context, env grid.ServiceEnv) error {
 	for batch := page; ; batch = 1 {
 		k := &keeper{space: space.OnPlatform(env.Space), batch: batch, items: itemType(def.Name), recent: recency{elements: map[string]*list.Element{}}}
 		err := k.takeOver(ctx, env.Owner, def)
+		if err != nil {
+			return err
+		}
 		for ; err == nil; err = k.step(ctx) {
 			env.Describe(k.detail())
 		}
-		// Items may be far larger than the entries that change them.
-		if !errors.Is(err, space.ErrTooLarge) || k.batch == 1 {
+		// An item may have gone since it was read, or be far larger than the
+		// entries that change it.
+		if !errors.Is(err, space.ErrNotFound) && (!errors.Is(err, space.ErrTooLarge) || k.batch == 1) {
 			return err
 		}
 	}

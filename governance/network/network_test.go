@@ -3,6 +3,7 @@ package network_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -125,7 +126,15 @@ func TestAnEntryFinishesInTheVersionThatItEntered(t *testing.T) {
 		version(v)
 		f.Write("Tick", `{"n":`+v+`}`)
 	}
-	f.awaitQueues(9)
+	networks, err := network.List(t.Context(), f)
+	f.Must(err)
+	var got []string
+	for _, node := range networks[0].Nodes {
+		got = append(got, fmt.Sprint(node.Name, node.Replaced, node.Backlog, len(node.From), len(node.After)))
+	}
+	if want := "afalse 2 1 0, bfalse 0 0 1, cfalse 0 0 1" + strings.Repeat(", atrue 1 0 0, btrue 0 0 1, ctrue 0 0 1", 2); strings.Join(got, ", ") != want {
+		t.Errorf("the nodes are %s", strings.Join(got, ", "))
+	}
 	f.Resume()
 	f.await("Out", `{"n":1,"a":1,"c":1}`, `{"n":2,"a":2,"c":2}`, `{"n":3,"a":3,"c":3}`, `{"n":1,"a":1,"c":1}`)
 	f.awaitQueues(3)
