@@ -14,7 +14,7 @@ import (
 
 // watch opens a stream. Each call of next checks one event, and returns its id.
 func (u webUser) watch(query string) (next func(pattern string) string, hangUp func()) {
-	response := u.open("GET /v1/watch?"+query, "") //nolint:bodyclose // hangUp closes it
+	response := u.open("GET /v1/watch?"+query, "")
 	hangUp = func() { _ = response.Body.Close() }
 	u.t.Cleanup(hangUp)
 	lines := bufio.NewScanner(response.Body)

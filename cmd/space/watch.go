@@ -2,6 +2,8 @@ package main
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"math"
 	"time"
@@ -42,7 +44,7 @@ func watchEntries(c *cli.Context, s *client.Client) (err error) {
 	say("watching %s", options.Template)
 	for left := cmp.Or(c.Int("max"), math.MaxInt); left > 0; {
 		changes, err := f.Next(c.Context)
-		if err != nil && c.Context.Err() != nil {
+		if errors.Is(err, context.Canceled) {
 			say("stopped; go on with --resume %s", f.Cursor())
 			return nil
 		} else if err != nil {
