@@ -2,184 +2,230 @@ package rules
 
 import (
 	"context"
-	"errors"
+	"fmt"
+	"strings"
 	"time"
 
-	"github.com/tuplegrid/tuplegrid/governance/cep"
+	"golang.org/x/sync/errgroup"
+
 	"github.com/tuplegrid/tuplegrid/space"
 	"github.com/tuplegrid/tuplegrid/space/blob"
 	"github.com/tuplegrid/tuplegrid/worker/grid"
 )
 
 const (
-	page = 2048
-	// minJournal is how many bytes of events are kept before a checkpoint. It
-	// is more for a larger state, so that an event's cost does not grow.
-	minJournal = 4 << 20
+	page = 4096
+	// The journal grows to the size of the last checkpoint, within these bounds,
+	// so that the cost of an event does not grow with the state.
+	minJournal = 8 << 20
 	maxJournal = 64 << 20
-	// queuedSize is about what a queue charges for an entry, besides its fields.
-	queuedSize = 256
+	// A state up to smallState is also saved after idleTime with no entries,
+	// which empties the queue.
+	smallState = 256 << 10
+	idleTime   = time.Second
+	// maxKept is how much of its queue a stopped rule keeps for its successor. A
+	// full queue would refuse other people's writes.
+	maxKept = 64 << 20
 )
 
-// progress is a rule's state entry. Its version fences the rule's worker.
-//
-// The journal is the front of the rule's queue, through Cursor: it is trimmed
-// only when a checkpoint has replaced it.
-type progress struct {
-	Owner      string
-	Rule       Rule // that wrote Checkpoint and the journal
-	Checkpoint blob.Manifest
-	Cursor     int64
-	Clock      int64
-}
-
-func (progress) EntryType() string { return grid.StateEntries }
-
+// A runner reads and evaluates while its writer commits the batch before.
 type runner struct {
-	space   space.Space
-	state   space.Item[progress]
-	engine  *cep.Engine
-	journal int64
+	evaluator
+	space      space.Space
+	behind     bool  // entries are known to wait
+	lastEntry  int64 // its time
+	checkpoint int64 // the size of the last
 }
 
 // Run is the grid.ServiceFunc of rules.
 func Run(ctx context.Context, env grid.ServiceEnv) error {
-	var rule Rule
-	if err := env.Config.Decode(&rule); err != nil {
+	s := space.OnPlatform(space.As(env.Space, env.Deployer))
+	r, w := &runner{evaluator: evaluator{env: env}, space: s}, &writer{env: env, space: s}
+	if err := w.takeOver(ctx); err != nil {
+		return err
+	} else if err := r.resume(ctx, w); err != nil {
 		return err
 	}
-	r := &runner{space: space.OnPlatform(space.As(env.Space, env.Deployer))}
-	if err := r.takeOver(ctx, env.Owner, rule); err != nil {
-		return err
-	}
-	for {
-		if err := r.step(ctx); err != nil {
+	group, ctx := errgroup.WithContext(ctx)
+	batches := make(chan batch)
+	group.Go(func() error {
+		for b := range batches {
+			if err := w.write(ctx, b); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	group.Go(func() error {
+		defer close(batches)
+		for {
+			b, err := r.next(ctx)
+			if err != nil {
+				return err
+			}
+			select {
+			case batches <- b:
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+	})
+	return group.Wait()
+}
+
+// resume finishes the predecessor's work, and changes to the deployed rule.
+func (r *runner) resume(ctx context.Context, w *writer) error {
+	var saved []byte
+	if state := w.state.Value; state.Checkpoint.Size > 0 {
+		if err := r.replay(ctx, &state); err != nil {
 			return err
 		}
-	}
-}
-
-// takeOver fences off any predecessor, and rebuilds its state.
-func (r *runner) takeOver(ctx context.Context, owner string, rule Rule) (err error) {
-	create, err := space.NewWrite(progress{Owner: owner, Rule: rule}, space.Unique(owner))
-	if err != nil {
-		return err
-	}
-	// The trim drops nothing, but fails if the rule has been undeployed.
-	if _, err := space.Do(ctx, r.space, space.TrimOp{Queue: owner}, create); err != nil && !errors.Is(err, space.ErrExists) {
-		return err
-	}
-	for err = space.ErrConflict; errors.Is(err, space.ErrConflict); {
-		if r.state, err = space.Read[progress](ctx, r.space, space.WithUnique(owner)); err == nil {
-			err = r.commit(ctx)
+		b := r.cut()
+		if r.reading.Stopped != "" {
+			b = r.withCheckpoint(b.outputs)
 		}
+		if err := w.write(ctx, b); err != nil || r.config == r.env.Config {
+			return err
+		}
+		saved = r.engine.Save()
 	}
+	reset, err := r.load(ctx, r.env.Config, saved)
 	if err != nil {
 		return err
 	}
-	if err := r.replay(ctx); err != nil || r.state.Value.Rule == rule {
-		return err
+	if r.reading.Stopped, r.reading.Reset = "", fmt.Sprintf("%.1000s", strings.Join(reset, ", ")); len(reset) > 0 {
+		r.env.Log.Warn("new or changed, and so starting with no state: " + r.reading.Reset)
 	}
-	return r.checkpoint(ctx, rule)
-}
-
-func (r *runner) load(rule Rule, saved []byte) error {
-	program, err := rule.Compile()
-	if err == nil {
-		r.engine, err = cep.Restore(program, saved)
-	}
-	return err
-}
-
-func (r *runner) replay(ctx context.Context) error {
-	state := &r.state.Value
-	saved, err := blob.Read(ctx, r.space, state.Checkpoint)
+	// What is new starts at the first entry that waits, or else now.
+	reply, err := space.Do(ctx, r.space, space.TickOp{}, r.read(r.reading.Cursor, 1))
 	if err != nil {
 		return err
-	} else if err := r.load(state.Rule, saved); err != nil {
+	}
+	start := reply.Clock.Millis()
+	if waiting := reply.Last().Entries; len(waiting) > 0 {
+		start = waiting[0].Clock.Millis()
+	}
+	if err := w.write(ctx, r.cutAtCheckpoint(start)); err != nil {
 		return err
 	}
-	written := func(cep.Event) {}
-	for e, err := range space.Scan(ctx, r.space, r.read(0)) {
+	r.begin(start)
+	return w.write(ctx, r.cut())
+}
+
+// begin moves the clock to a checkpoint's start, in one step.
+func (r *runner) begin(start int64) {
+	r.reading.Clock = max(r.reading.Clock, start)
+	r.stopFor(r.engine.Advance(start))
+}
+
+func (r *runner) replay(ctx context.Context, state *progress) error {
+	data, err := blob.Read(ctx, r.space, state.Checkpoint)
+	if err != nil {
+		return err
+	}
+	config, saved, err := decodeCheckpoint(data)
+	if err != nil {
+		return err
+	} else if _, err := r.load(ctx, config, saved); err != nil {
+		return err
+	}
+	r.replaying, r.skip, r.checkpoint, r.reading = true, state.Written, state.Checkpoint.Size, state.Reading
+	r.begin(state.Start)
+	for e, err := range space.Scan(ctx, r.space, r.read(0, page)) {
 		if err != nil {
 			return err
-		} else if int64(e.Position()) > state.Cursor {
+		} else if int64(e.Position()) > state.Reading.Cursor {
 			break
+		} else if _, err := r.take(ctx, &e); err != nil {
+			return err
 		}
-		r.push(&e, written)
 	}
-	r.engine.Advance(state.Clock, written)
+	r.advance(state.Reading.Clock)
+	stopped := r.reading.Stopped
+	r.replaying, r.reading, r.reading.Stopped = false, state.Reading, stopped
 	return nil
 }
 
-func (r *runner) read(after int64) space.ReadOp {
-	return space.ReadOp{Search: space.Find(space.Template{Queue: r.state.Value.Owner}, page), After: space.Position(after)}
+func (r *runner) read(after int64, limit int) space.ReadOp {
+	return space.ReadOp{Search: space.Find(space.Template{Queue: r.env.Owner}, limit), After: space.Position(after)}
 }
 
-func (r *runner) push(e *space.Entry, emit func(cep.Event)) {
-	r.journal += int64(e.Fields.Size()) + queuedSize
-	r.engine.Push(cep.Event{Type: e.Type, Time: e.Clock.Millis(), Fields: e.Fields.Clone()}, emit)
-}
-
-// step waits for events or a timer, and commits what comes of them.
-func (r *runner) step(ctx context.Context) error {
-	state := &r.state.Value
-	wait := space.Forever
-	if at, ok := r.engine.NextTimer(); ok {
-		wait = time.Duration(max(at-state.Clock, 1)) * time.Millisecond
+// next waits for entries or a timer, and returns what comes of them.
+func (r *runner) next(ctx context.Context) (batch, error) {
+	if r.reading.Stopped != "" {
+		return r.discard(ctx)
 	}
-	reply, err := r.space.Do(ctx, space.Command{Ops: []space.Op{r.read(state.Cursor)}, Wait: wait})
+	read := r.read(r.reading.Cursor, page)
+	reply, err := r.space.Do(ctx, space.Command{Ops: []space.Op{read}, Wait: r.patience()})
 	if err == nil && len(reply.Last().Entries) == 0 {
 		// The clock may move only to a time up to which the queue is empty.
-		reply, err = space.Do(ctx, r.space, space.TickOp{}, r.read(state.Cursor))
+		reply, err = space.Do(ctx, r.space, space.TickOp{}, read)
 	}
 	if err != nil {
-		return err
+		return batch{}, err
 	}
-	var outputs []space.Op
-	emit := func(row cep.Event) { outputs = append(outputs, space.WriteOp{Type: row.Type, Fields: row.Fields}) }
-	for _, e := range reply.Last().Entries {
-		r.push(&e, emit)
-		state.Cursor, state.Clock = int64(e.Position()), e.Clock.Millis()
+	entries, now := reply.Last().Entries, reply.Clock.Millis()
+	r.behind = reply.Last().More
+	for i := range entries {
+		taken, err := r.take(ctx, &entries[i])
+		if err != nil {
+			return batch{}, err
+		} else if !taken {
+			r.behind = true
+			break
+		}
+		r.lastEntry = r.reading.Clock
 	}
-	if !reply.Last().More {
-		state.Clock = reply.Clock.Millis()
-		r.engine.Advance(state.Clock, emit)
+	r.behind = r.behind || !r.advance(now)
+	idle := r.savesWhenIdle() && now-r.lastEntry >= idleTime.Milliseconds()
+	b := r.cut()
+	if idle || r.reading.Stopped != "" || r.journal >= min(max(minJournal, r.checkpoint), maxJournal) {
+		b = r.withCheckpoint(b.outputs)
 	}
-	if err := r.commit(ctx, outputs...); err != nil || r.journal < min(max(minJournal, state.Checkpoint.Size), maxJournal) {
-		return err
+	if r.reading.Stopped != "" {
+		r.env.Log.Error("stopped: " + r.reading.Stopped)
 	}
-	return r.checkpoint(ctx, state.Rule)
+	b.figures.lag = max(now-r.reading.Clock, 0)
+	return b, nil
 }
 
-// commit stores the progress with ops, unless another worker has taken over.
-func (r *runner) commit(ctx context.Context, ops ...space.Op) error {
-	fields, err := space.Marshal(r.state.Value)
-	if err != nil {
-		return err
-	}
-	update := space.UpdateOp{ID: r.state.ID, Version: r.state.Version, Set: fields, Replace: true}
-	reply, err := space.Do(ctx, r.space, append([]space.Op{update}, ops...)...)
-	if err == nil {
-		r.state.Version = reply.Results[0].Version
-	}
-	return err
+func (r *runner) withCheckpoint(outputs []output) batch {
+	b := r.cutAtCheckpoint(r.reading.Clock)
+	b.outputs, r.checkpoint = outputs, int64(len(b.checkpoint))
+	return b
 }
 
-// checkpoint replaces the journal with the engine's state, and goes on with
-// rule, which may be a new one.
-func (r *runner) checkpoint(ctx context.Context, rule Rule) error {
-	state := &r.state.Value
-	saved, err := r.engine.Save()
-	if err == nil && rule != state.Rule {
-		err = r.load(rule, saved)
+func (r *runner) savesWhenIdle() bool {
+	return r.journal > 0 && r.engine.Stats().StateBytes <= max(smallState, r.journal)
+}
+
+// patience returns how long to wait for entries.
+func (r *runner) patience() time.Duration {
+	const longest = 24 * time.Hour // a timer can be further off than a Duration holds
+	wait := space.Forever
+	if at, ok := r.engine.NextTimer(); r.behind {
+		return 0
+	} else if ok {
+		wait = time.Duration(min(max(at-r.reading.Clock, 1), longest.Milliseconds())) * time.Millisecond
 	}
-	if err != nil {
-		return err
+	if r.savesWhenIdle() {
+		wait = min(wait, idleTime)
 	}
-	state.Rule, r.journal = rule, 0
-	if state.Checkpoint, err = blob.Write(ctx, r.space, state.Owner, saved, space.CheckOp{ID: r.state.ID, Version: r.state.Version}); err != nil {
-		return err
+	return wait
+}
+
+// discard waits until a stopped rule's queue holds too much, and drops that.
+func (r *runner) discard(ctx context.Context) (batch, error) {
+	for size := 0; size < maxKept; {
+		reply, err := r.space.Do(ctx, space.Command{Ops: []space.Op{r.read(r.reading.Cursor, page)}, Wait: space.Forever})
+		if err != nil {
+			return batch{}, err
+		}
+		for _, e := range reply.Last().Entries {
+			r.reading.Cursor, r.reading.Seq = int64(e.Position()), int64(e.Change.Seq)
+			r.reading.Skipped++
+			size += e.Fields.Size() + queuedSize
+		}
 	}
-	return r.commit(ctx, space.TrimOp{Queue: state.Owner, Through: space.Position(state.Cursor)}, blob.DropOwned(state.Owner, state.Checkpoint))
+	return r.withCheckpoint(nil), nil
 }
