@@ -110,6 +110,21 @@ func BenchmarkTakeByRange(b *testing.B) {
 	})
 }
 
+func BenchmarkTakeByChangingRange(b *testing.B) {
+	atSizes(b, sizes, func(d *driver, n int) func(int) {
+		d.load(n, job)
+		step := func(i int) {
+			which := i * 618_033 % n
+			d.one(takeOne(space.Match("Job", space.Ge("n", which), space.Lt("n", which+1))))
+			d.do(job(which))
+		}
+		for i := range 20 {
+			step(i)
+		}
+		return step
+	})
+}
+
 func BenchmarkTakeAmongTypes(b *testing.B) {
 	atSizes(b, []int{1, 1000}, func(d *driver, n int) func(int) {
 		typed := func(i int) space.WriteOp { return space.WriteOp{Type: fmt.Sprint("T", i%n), Fields: job(i).Fields} }

@@ -55,7 +55,7 @@ func (s *Store) prepare(c *call, cmd *space.Command) (err error) {
 	if c.writer = c.session.principal; c.principal != c.writer.Value() {
 		c.writer = unique.Make(c.principal)
 	}
-	s.effects.actor = c.writer
+	s.effects.actor, s.effects.rewires = c.writer, cmd.Platform // which may declare a subtype
 	if cmd.Txn != 0 {
 		if c.txn, err = s.transaction(c, cmd.Txn); err != nil {
 			return err
@@ -72,6 +72,8 @@ func (s *Store) prepare(c *call, cmd *space.Command) (err error) {
 		switch op.(type) {
 		case space.CompleteOp, space.AdvanceOp, space.FailOp:
 			c.settles = true
+		case space.SubscribeOp:
+			s.effects.rewires = true
 		}
 	}
 	c.settles = c.settles || cmd.Platform && (c.deploys() || c.grants.Host)

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"unique"
 
 	"github.com/tuplegrid/tuplegrid/space"
@@ -18,7 +19,7 @@ type event struct {
 
 // announce records a change. What happens to a queue's copies is not one.
 func (s *Store) announce(kind space.ChangeKind, before, after *record) {
-	if before != nil && before.queue != nil || after != nil && after.queue != nil {
+	if r := cmp.Or(before, after); r.queue != nil || !s.audienceOf(r.typ).subscribers {
 		return
 	}
 	s.effects.events = append(s.effects.events, event{kind: kind, before: before, after: after, lastHandle: s.lastHandle})

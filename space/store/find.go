@@ -185,6 +185,10 @@ func (s *Store) collectReady(q *query, t *space.Template, table *table) {
 		return
 	}
 	p, rejected := s.planFor(t, table), s.scratch.rejected
+	defer func() { s.noteWaste(t, table, s.scratch.rejected-rejected) }()
+	if s.collectRange(q, t, table, p) {
+		return
+	}
 	// A lane's oldest match may lie behind its head, and with priorities it may
 	// then outrank heads that were passed earlier. Only then must all be seen.
 	headsDecide := p.exact && len(p.hashes) == 1 && len(q.templates) == 1 && s.readLocks == 0 && q.txn == nil
@@ -200,7 +204,6 @@ func (s *Store) collectReady(q *query, t *space.Template, table *table) {
 			s.gatherLanes(q, t, table, parkedLane{p.index, hash}, math.MaxInt)
 		}
 	}
-	s.noteWaste(t, table, s.scratch.rejected-rejected)
 }
 
 // gatherLanes adds the oldest match of each free key, until limit heads have
@@ -249,9 +252,7 @@ func (s *Store) count(c *call, q query) (n int64, err error) {
 		if table.count(q.status&space.Ready) > 0 {
 			if p := s.planFor(t, table); p.exact {
 				rest.status &^= space.Ready
-				for _, hash := range p.hashes {
-					n += int64(p.index.plain.size(hash) + p.index.keyed.size(hash))
-				}
+				n += int64(p.size())
 			}
 		}
 		s.scratch.found = recycle(s.scratch.found)

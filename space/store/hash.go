@@ -18,6 +18,9 @@ func (h hasher) pair(a, b uint64) uint64 { return maphash.Comparable(h.seed, [2]
 // value extends the hash of some earlier values with v.
 func (h hasher) value(earlier uint64, v space.Value) uint64 {
 	kind, content := v.Kind(), uint64(0)
+	if kind == space.KindString && earlier == 0 { // the usual index is on one string
+		return h.text(v.Text())
+	}
 	if whole, ok := v.ExactInt(); ok {
 		kind, content = space.KindInt, uint64(whole)
 	}

@@ -17,8 +17,10 @@ import (
 // only at the heads of lanes, and set aside those whose key is held, so a long
 // line behind a held key costs nothing.
 type index struct {
-	fields   []string       // sorted; none for the index that just keeps match order
-	filter   space.Template // if it has conditions, only their matches are filed
+	fields []string       // sorted; none for the index that just keeps match order
+	filter space.Template // if it has conditions, only their matches are filed
+	// An ordered index files by the sortKey of its one field, and has no lanes.
+	ordered  bool
 	lastUsed uint64
 	plain    *postings // positions of the records without a key
 	keyed    *postings // positions of those with one
@@ -26,11 +28,12 @@ type index struct {
 	lanes    *btree.BTreeG[lanePosting]
 }
 
-func newIndex() *index {
-	return &index{
-		plain: newPostings(), keyed: newPostings(), heads: newPostings(),
-		lanes: btree.NewBTreeGOptions(lanePosting.less, btree.Options{NoLocks: true}),
+// group returns what r is filed under.
+func (ix *index) group(h hasher, r *record) uint64 {
+	if ix.ordered {
+		return sortKey(r.fields.Get(ix.fields[0]))
 	}
+	return h.record(ix.fields, r.fields)
 }
 
 type lanePosting struct {
@@ -45,7 +48,7 @@ func (a lanePosting) less(b lanePosting) bool {
 
 func (ix *index) add(hash uint64, r *record) {
 	at := posting{hash, uint64(r.position())}
-	if r.key == "" {
+	if r.key == "" || ix.ordered {
 		ix.plain.add(at)
 		return
 	}
@@ -60,7 +63,7 @@ func (ix *index) add(hash uint64, r *record) {
 
 func (ix *index) remove(hash uint64, r *record) {
 	at := posting{hash, uint64(r.position())}
-	if r.key == "" {
+	if r.key == "" || ix.ordered {
 		ix.plain.remove(at)
 		return
 	}

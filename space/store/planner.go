@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidwall/btree"
+
 	"github.com/tuplegrid/tuplegrid/space"
 	"github.com/tuplegrid/tuplegrid/space/wire"
 )
@@ -28,6 +30,14 @@ type plan struct {
 	exact bool
 }
 
+// size counts the records that the plan leads to.
+func (p plan) size() (n int) {
+	for _, hash := range p.hashes {
+		n += p.index.plain.size(hash, hash) + p.index.keyed.size(hash, hash)
+	}
+	return n
+}
+
 // planFor picks an index on as many of t's equality fields as it can, and
 // makes one if there is room.
 func (s *Store) planFor(t *space.Template, table *table) plan {
@@ -36,14 +46,14 @@ func (s *Store) planFor(t *space.Template, table *table) plan {
 	table.searches++
 	var best *index
 	for _, ix := range table.indexes {
-		if subset(ix.fields, fields) && subset(ix.filter.Where, t.Where) && (best == nil || ix.narrower(best)) {
+		if !ix.ordered && subset(ix.fields, fields) && subset(ix.filter.Where, t.Where) && (best == nil || ix.narrower(best)) {
 			best = ix
 		}
 	}
 	if (best == nil || len(best.fields) < len(fields)) && table.roomForIndex(best) {
-		best = s.buildIndex(table, fields, nil)
+		best = s.buildIndex(table, index{fields: fields})
 	} else if best == nil {
-		best = s.buildIndex(table, nil, nil) // one over the cap, and usable by all
+		best = s.buildIndex(table, index{}) // one over the cap, and usable by all
 	}
 	best.lastUsed = table.searches
 	s.scratch.hashes = s.hasher.probes(s.scratch.hashes, best.fields, t.Where)
@@ -93,21 +103,37 @@ func (s *Store) noteWaste(t *space.Template, table *table, passed int64) {
 			signature = s.hasher.value(signature+s.hasher.text(c.Field)+uint64(c.Op), c.Value)
 		}
 	}
-	if len(table.waste) >= maxWasteful || table.waste == nil {
-		table.waste = map[uint64]int64{}
+	built := slices.ContainsFunc(table.indexes, func(ix *index) bool {
+		return !ix.ordered && slices.Equal(ix.fields, fields) && slices.Equal(ix.filter.Where, filter)
+	})
+	if !built && table.wasted(signature, passed, 1) {
+		s.buildIndex(table, index{fields: fields, filter: space.Template{Where: filter}})
 	}
-	table.waste[signature] += passed
-	built := slices.ContainsFunc(table.indexes, func(ix *index) bool { return slices.Equal(ix.fields, fields) && slices.Equal(ix.filter.Where, filter) })
-	if table.waste[signature] > table.count(space.Ready) && !built && table.roomForIndex(nil) {
-		delete(table.waste, signature)
-		s.buildIndex(table, fields, filter)
-	}
+	s.noteRangeWaste(t, table, passed)
 }
 
-func (s *Store) buildIndex(t *table, fields []string, filter []space.Cond) *index {
-	ix := newIndex()
-	ix.lastUsed, ix.filter.Where = t.searches, detached(filter, (*wire.Coder).Conds)
-	for _, f := range fields {
+// wasted adds to what a kind of search has passed over. It reports whether that
+// has come to more than some scans of t, and there is room for an index.
+func (t *table) wasted(kind uint64, passed, scans int64) bool {
+	if len(t.waste) >= maxWasteful || t.waste == nil {
+		t.waste = map[uint64]int64{}
+	}
+	if t.waste[kind] += passed; t.waste[kind] <= scans*t.count(space.Ready) || !t.roomForIndex(nil) {
+		return false
+	}
+	delete(t.waste, kind)
+	return true
+}
+
+// buildIndex adds an index with the fields, filter and order of like, whose
+// memory it does not keep.
+func (s *Store) buildIndex(t *table, like index) *index {
+	ix := &index{
+		ordered: like.ordered, lastUsed: t.searches, plain: newPostings(), keyed: newPostings(), heads: newPostings(),
+		lanes: btree.NewBTreeGOptions(lanePosting.less, btree.Options{NoLocks: true}),
+	}
+	ix.filter.Where = detached(like.filter.Where, (*wire.Coder).Conds)
+	for _, f := range like.fields {
 		ix.fields = append(ix.fields, strings.Clone(f))
 	}
 	plain := make([]posting, 0, t.count(space.Ready))
@@ -115,9 +141,9 @@ func (s *Store) buildIndex(t *table, fields []string, filter []space.Cond) *inde
 		switch r := s.record(space.Position(position).ID()); {
 		case r.status != space.Ready || !ix.filter.Accepts(r.fields):
 		case r.key == "":
-			plain = append(plain, posting{s.hasher.record(ix.fields, r.fields), position})
+			plain = append(plain, posting{ix.group(s.hasher, r), position})
 		default:
-			ix.add(s.hasher.record(ix.fields, r.fields), r)
+			ix.add(ix.group(s.hasher, r), r)
 		}
 	}
 	slices.SortFunc(plain, func(a, b posting) int { return cmp.Or(cmp.Compare(a.group, b.group), cmp.Compare(a.item, b.item)) })

@@ -68,13 +68,20 @@ func (p *postings) next(group, after uint64) uint64 {
 	return 0
 }
 
-// size counts a group's items without visiting them.
-func (p *postings) size(group uint64) int {
+// between iterates over the items of the groups from low to high.
+func (p *postings) between(low, high uint64) iter.Seq[uint64] {
+	return func(yield func(uint64) bool) {
+		p.tree.Ascend(posting{group: low}, func(at posting) bool { return at.group <= high && yield(at.item) })
+	}
+}
+
+// size counts the items of the groups from low to high without visiting them.
+func (p *postings) size(low, high uint64) int {
 	rank := func(from func(uint64) bool) int {
 		return sort.Search(p.len(), func(i int) bool {
 			at, _ := p.tree.GetAt(i)
 			return from(at.group)
 		})
 	}
-	return rank(func(g uint64) bool { return g > group }) - rank(func(g uint64) bool { return g >= group })
+	return max(0, rank(func(g uint64) bool { return g > high })-rank(func(g uint64) bool { return g >= low }))
 }

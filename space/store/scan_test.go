@@ -126,6 +126,9 @@ func TestIndexedSearchesAgreeWithALinearScan(t *testing.T) {
 	forSeeds(t, func(t *testing.T, seed uint64) {
 		d := newDriver(t)
 		g := newGenerator(seed, d.Store)
+		if seed%4 == 1 { // which a table this small would not earn
+			d.buildIndex(d.table("Base"), index{fields: []string{"a"}, ordered: true})
+		}
 		for range 500 {
 			if g.IntN(12) == 0 {
 				d.pass(g.span() / 3)
@@ -157,4 +160,34 @@ func TestIndexedSearchesAgreeWithALinearScan(t *testing.T) {
 	if *onlySeed == 0 && (found == 0 || filtered == 0) {
 		t.Errorf("the searches found %d entries, and %d tables got a filtered index: the generator is too tame", found, filtered)
 	}
+}
+
+func TestRangesAgreeWithALinearScan(t *testing.T) {
+	var values []space.Value
+	for i := range int64(12) {
+		values = append(values, space.Int(i-6), space.Float(float64(i-6)/4), space.Int(1<<53+i), space.Int(math.MinInt64+i),
+			space.String("a common prefix"[:i]), space.Time(time.Unix(i/4-1, i)))
+	}
+	values = append(values, space.Value{}, space.Bool(true), space.Bool(false), space.Float(math.NaN()), space.Float(math.Inf(-1)), space.Float(math.Copysign(0, -1)))
+	forSeeds(t, func(t *testing.T, seed uint64) {
+		d := newDriver(t)
+		g := newGenerator(seed, d.Store)
+		write := func(int) space.WriteOp {
+			return space.WriteOp{Type: "Job", Fields: space.NewFields(space.F("a", oneOf(g, values...))), Key: rarely(g, 3, "k1", "k2"), Priority: rarely[int16](g, 5, 1)}
+		}
+		d.load(200, write)
+		d.buildIndex(d.tables["Job"], index{fields: []string{"a"}, ordered: true})
+		for range 100 {
+			bound := func() space.Cond {
+				return space.Cond{Field: "a", Op: oneOf(g, space.OpLt, space.OpLe, space.OpGt, space.OpGe), Value: oneOf(g, values...)}
+			}
+			search := space.Find(space.Match("Job", []space.Cond{bound(), bound()}[g.IntN(2):]...), oneOf(g, 1, 3, 500))
+			op := oneOf[space.Op](g, space.ReadOp{Search: search}, space.TakeOp{Search: search})
+			want := naiveSearch(d.Store, op, 0)
+			if got := idsOf(d.do(op).Entries); !slices.Equal(got, want) {
+				t.Fatalf("%+v found %v; a scan finds %v", op, got, want)
+			}
+			d.load(200-int(d.tables["Job"].count(space.Ready)), write)
+		}
+	})
 }

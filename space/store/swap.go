@@ -13,6 +13,24 @@ type effects struct {
 	// emptied holds have settled their last entry.
 	emptied []*hold
 	stirred []stirring // outlasts the command, until wake
+	// rewires is set if the command may change who hears of what.
+	rewires  bool
+	audience audience
+}
+
+// An audience says whether anybody listens to a table. A large command then
+// keeps no notes on changes that nobody would hear of.
+type audience struct {
+	of                   *table
+	waiters, subscribers bool
+}
+
+func (s *Store) audienceOf(t *table) audience {
+	e := &s.effects
+	if e.audience.of != t {
+		e.audience = audience{t, s.waiting.takers.covers(s, t) || s.waiting.readers.covers(s, t), e.rewires || s.subscribers.covers(s, t)}
+	}
+	return e.audience
 }
 
 // An undoStep is a swap to reverse, or else a function to call.
@@ -57,7 +75,7 @@ func (s *Store) atomically(f func() error) error {
 		}
 		s.counters, e.stirred = counters, e.stirred[:stirred]
 	}
-	e.actor = unique.Handle[string]{}
+	e.actor, e.rewires, e.audience = unique.Handle[string]{}, false, audience{}
 	e.undo, e.events, e.emptied = recycle(e.undo), recycle(e.events), recycle(e.emptied)
 	return err
 }

@@ -155,7 +155,7 @@ func (t *table) tally(r *record, sign int) {
 		if !ix.filter.Accepts(r.fields) {
 			continue
 		}
-		if hash := t.hasher.record(ix.fields, r.fields); sign > 0 {
+		if hash := ix.group(t.hasher, r); sign > 0 {
 			ix.add(hash, r)
 		} else {
 			ix.remove(hash, r)

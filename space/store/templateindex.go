@@ -135,6 +135,14 @@ func (x *templateIndex[L]) shapes(s *Store, t *table) iter.Seq[*shape[L]] {
 	}
 }
 
+// covers reports whether any listener searches t.
+func (x *templateIndex[L]) covers(s *Store, t *table) bool {
+	for range x.shapes(s, t) {
+		return true
+	}
+	return false
+}
+
 // bucket returns the listeners of this shape that r may match.
 func (sh *shape[L]) bucket(h hasher, r *record) []L {
 	switch sh.by {

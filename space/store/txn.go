@@ -50,6 +50,7 @@ func (s *Store) abort(txn *hold) {
 // endTransaction settles what txn took or wrote, frees its read locks and ends
 // its subscriptions.
 func (s *Store) endTransaction(txn *hold, settle func(*record)) {
+	s.effects.undo = slices.Grow(s.effects.undo, len(txn.members)+1)
 	for r := range s.members(txn) {
 		if r.hold == txn {
 			settle(r)

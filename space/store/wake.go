@@ -48,7 +48,9 @@ func (s *Store) noteChange(before, after *record) {
 	switch {
 	case after == nil:
 	case after.status == space.Ready:
-		s.stir(stirring{ready: after})
+		if s.audienceOf(after.home()).waiters {
+			s.stir(stirring{ready: after})
+		}
 		if after.typ.platform && after.typ.name == space.TypeEntries {
 			s.stir(stirring{everyone: true})
 		}

@@ -60,10 +60,11 @@ func (c *Coder) Fail(err error) {
 func (c *Coder) malformed() { c.Fail(space.ErrInvalid.Errorf("malformed message")) }
 
 func (c *Coder) readUvarint() (n uint64) {
-	for i := 0; i < len(c.in) && i < binary.MaxVarintLen64; i++ {
-		n |= uint64(c.in[i]&0x7f) << (7 * i)
-		if c.in[i] < 0x80 {
-			c.in = c.in[i+1:]
+	in := c.in
+	for i := range min(len(in), binary.MaxVarintLen64) {
+		n |= uint64(in[i]&0x7f) << (7 * uint(i) & 63)
+		if in[i] < 0x80 {
+			c.in = in[i+1:]
 			return n
 		}
 	}

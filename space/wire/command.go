@@ -19,7 +19,14 @@ var opTags = [...]space.Op{
 
 // Command codes a command. One that was decoded still needs Validate.
 func (c *Coder) Command(cmd *space.Command) {
-	Slice(c, &cmd.Ops, space.MaxOps, (*Coder).Op)
+	at := 0
+	Slice(c, &cmd.Ops, space.MaxOps, func(c *Coder, op *space.Op) {
+		if c.Op(op); c.err != nil {
+			refusal := space.AsError(c.err)
+			refusal.Op, c.err = at, refusal
+		}
+		at++
+	})
 	Int(c, &cmd.Wait)
 	Uint(c, &cmd.Txn)
 	c.String(&cmd.IdempotencyKey)

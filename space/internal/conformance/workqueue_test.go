@@ -162,6 +162,8 @@ func oversizeInput(w *world) {
 		w.is(err, space.ErrTooLarge)
 		w.assert(strings.Contains(err.Error(), limit), err)
 	}
+	_, err := space.Do(w.ctx, w, task(3), with("Task", 4, space.F("deep", nested(space.MaxDepth))))
+	w.assert(space.AsError(err).Op == 1, err)
 	w.finds(read(tasks), 1, 2)
 }
 
