@@ -18,7 +18,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/parquet-go/parquet-go"
-	"github.com/parquet-go/parquet-go/compress/zstd"
 
 	"github.com/tuplegrid/tuplegrid/space"
 )
@@ -42,8 +41,6 @@ const (
 	pageBytes = 32 << 10
 	pageStep  = 256
 )
-
-var codec = &zstd.Codec{Level: zstd.SpeedFastest}
 
 // A Column describes the column of a field. Lists and maps are both KindMap.
 type Column struct {
@@ -151,6 +148,10 @@ func (t *table) write() ([]byte, error) {
 	for _, c := range t.columns {
 		schema[c.Name] = c.node()
 	}
+	codec, err := newCodec()
+	if err != nil {
+		return nil, err
+	}
 	var file bytes.Buffer
 	w := parquet.NewWriter(&file, parquet.NewSchema("entry", schema), parquet.Compression(codec), parquet.PageBufferSize(pageBytes),
 		parquet.KeyValueMetadata(versionKey, version), parquet.SkipPageBounds(RestColumn))
@@ -165,7 +166,7 @@ func (t *table) write() ([]byte, error) {
 	if err := t.writeColumn(w, rest); err != nil {
 		return nil, err
 	}
-	err := w.Close()
+	err = w.Close()
 	return file.Bytes(), err
 }
 
