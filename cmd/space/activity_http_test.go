@@ -42,6 +42,17 @@ func activityRequest(t testing.TB, p *clustertest.Process, method, path, body st
 	return response.StatusCode, string(data)
 }
 
+func activityObjects(t *testing.T, text string) (objects []space.Fields) {
+	t.Helper()
+	for object, err := range space.ReadObjects(strings.NewReader(text)) {
+		if err != nil {
+			t.Fatal(err)
+		}
+		objects = append(objects, object.Fields)
+	}
+	return objects
+}
+
 func slowUnitJSON(id string, millis int) string {
 	return fmt.Sprintf(`{"id":%q,"activityTypes":[
 		{"type":"RequestReceived","serviceType":"orders","operation":"submit","timestamp":1000,"context":[{"value":%[1]q}]},
@@ -106,8 +117,8 @@ func TestActivityOverHTTP(t *testing.T) {
 		status, got := activityRequest(t, node, method, c.path, c.body)
 		if c.field != "" && status == http.StatusOK {
 			var values []string
-			for item := range space.ReadObjects(strings.NewReader(got)) {
-				values = append(values, item.Fields.Get(c.field).Text())
+			for _, item := range activityObjects(t, got) {
+				values = append(values, item.Get(c.field).Text())
 			}
 			got = strings.Join(values, " ")
 		}
@@ -145,10 +156,10 @@ func TestRTGovsSampleUnitsReadBackWhole(t *testing.T) {
 			t.Fatalf("%s: %d %s, %v", file, status, text, err)
 		}
 		awaitActivityPacked(t, s)
-		for object := range space.ReadObjects(strings.NewReader(string(data))) {
+		for _, object := range activityObjects(t, string(data)) {
 			var want, got unit
-			_, text := activityRequest(t, node, http.MethodGet, "/overlord-rtgov/activity/unit?id="+object.Fields.Get("id").Text(), "")
-			err := cmp.Or(json.Unmarshal([]byte(object.Fields.String()), &want), json.Unmarshal([]byte(text), &got))
+			_, text := activityRequest(t, node, http.MethodGet, "/overlord-rtgov/activity/unit?id="+object.Get("id").Text(), "")
+			err := cmp.Or(json.Unmarshal([]byte(object.String()), &want), json.Unmarshal([]byte(text), &got))
 			for i, a := range want.ActivityTypes {
 				if a["unitId"] = want.ID; i > 0 {
 					a["unitIndex"] = float64(i)

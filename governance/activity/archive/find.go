@@ -179,7 +179,10 @@ func (v *View) scan(ctx context.Context, s *search, of *Segment, blocks map[int]
 	}
 	rows := blockRows
 	if blocks == nil || len(blocks)*blockRows > r.Len()/2 {
-		blocks, rows = map[int]bool{0: true}, r.Len()
+		blocks, rows = map[int]bool{}, 16*blockRows
+		for block := 0; block*rows < r.Len(); block++ {
+			blocks[block] = true
+		}
 	}
 	for _, block := range slices.Sorted(maps.Keys(blocks)) {
 		entries, err := r.Read(block*rows, (block+1)*rows)

@@ -80,7 +80,7 @@ func TestTheBudgetEvictsTheOldestAndSaysSo(t *testing.T) {
 }
 
 func TestSettingsOutlastTheirDeployment(t *testing.T) {
-	withFixture(t, archive.Settings{Retain: 2 * archive.DefaultRetain}, func(t *testing.T, f *fixture) {
+	withFixture(t, archive.Settings{Retain: 2 * archive.DefaultRetain}, func(_ *testing.T, f *fixture) {
 		f.store(0, 1)
 		stop := f.start(f)
 		f.deploy(archive.Settings{})

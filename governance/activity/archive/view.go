@@ -15,7 +15,7 @@ const ViewLife = 30 * time.Second
 
 // ErrStale reports that a View has outlived ViewLife and lost a segment. Open
 // another.
-var ErrStale = errors.New("the view of stored activity is out of date")
+var ErrStale error = space.ErrConflict.Errorf("the view of stored activity is out of date: try again, with a narrower look-up")
 
 // A View is the activity of one moment. Each activity that was confirmed before
 // Open was called, and is still kept, is in it exactly once. A View is not safe

@@ -11,6 +11,7 @@ package segment
 import (
 	"bytes"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -48,9 +49,11 @@ type Column struct {
 	Kind space.Kind
 }
 
-// A column gathers a field's values, by row.
+// A column gathers a field's values. It holds only the rows that have one, so
+// that entries with few fields in common take little memory.
 type column struct {
 	Column
+	rows   []int
 	values []space.Value
 }
 
@@ -76,7 +79,9 @@ func Encode(entries []space.Entry) ([]byte, []Column, error) {
 		ids.set(row, space.Int(int64(e.ID)))
 		times.set(row, space.Time(e.Time))
 		writers.set(row, space.String(e.Writer))
-		previous = t.add(row, e.Fields, previous)
+		if previous = t.add(row, e.Fields, previous); row == 0 {
+			t.reserve()
+		}
 	}
 	var described []Column
 	for _, c := range t.columns[entryColumns:] {
@@ -110,13 +115,21 @@ func (t *table) add(row int, fields space.Fields, previous []*column) []*column 
 	return columns
 }
 
+// reserve makes room for every row in the columns so far.
+func (t *table) reserve() {
+	const usualColumns = 32
+	for _, c := range t.columns[:min(len(t.columns), usualColumns)] {
+		c.rows, c.values = slices.Grow(c.rows, t.rows), slices.Grow(c.values, t.rows)
+	}
+}
+
 func (t *table) column(name string) *column {
 	c, seen := t.byName[name]
 	if seen || len(t.columns) >= MaxColumns+entryColumns {
 		return c
 	}
 	if folded := strings.ToLower(name); !t.folded[folded] && name != "" && len(name) <= space.MaxNameSize && utf8.ValidString(name) {
-		c = &column{Column: Column{Name: strings.Clone(name)}, values: make([]space.Value, t.rows)}
+		c = &column{Column: Column{Name: strings.Clone(name)}}
 		t.columns, t.folded[folded] = append(t.columns, c), true
 	}
 	t.byName[name] = c
@@ -124,7 +137,7 @@ func (t *table) column(name string) *column {
 }
 
 func (c *column) set(row int, v space.Value) {
-	c.values[row] = v
+	c.rows, c.values = append(c.rows, row), append(c.values, v)
 	switch kind := columnKind(v); {
 	case c.Kind == kind || c.Kind == space.KindNull:
 		c.Kind = kind
@@ -143,7 +156,7 @@ func columnKind(v space.Value) space.Kind {
 }
 
 func (t *table) write() ([]byte, error) {
-	rest := &column{Column{RestColumn, space.KindBytes}, make([]space.Value, t.rows)}
+	rest := &column{Column: Column{RestColumn, space.KindBytes}}
 	schema := parquet.Group{RestColumn: rest.node()}
 	for _, c := range t.columns {
 		schema[c.Name] = c.node()
@@ -153,15 +166,15 @@ func (t *table) write() ([]byte, error) {
 		return nil, err
 	}
 	var file bytes.Buffer
-	w := parquet.NewWriter(&file, parquet.NewSchema("entry", schema), parquet.Compression(codec), parquet.PageBufferSize(pageBytes),
+	w := parquet.NewGenericWriter[any](&file, parquet.NewSchema("entry", schema), parquet.Compression(codec), parquet.PageBufferSize(pageBytes),
 		parquet.KeyValueMetadata(versionKey, version), parquet.SkipPageBounds(RestColumn))
 	for _, c := range t.columns {
 		if err := t.writeColumn(w, c); err != nil {
 			return nil, err
 		}
 	}
-	for row, fields := range t.rest {
-		rest.values[row] = space.Bytes([]byte(space.NewFields(fields...).Encoded()))
+	for _, row := range slices.Sorted(maps.Keys(t.rest)) {
+		rest.set(row, space.Bytes([]byte(space.NewFields(t.rest[row]...).Encoded())))
 	}
 	if err := t.writeColumn(w, rest); err != nil {
 		return nil, err
@@ -170,14 +183,16 @@ func (t *table) write() ([]byte, error) {
 	return file.Bytes(), err
 }
 
-func (t *table) writeColumn(w *parquet.Writer, c *column) error {
+func (t *table) writeColumn(w *parquet.GenericWriter[any], c *column) error {
 	leaf, _ := w.Schema().Lookup(c.Name)
 	cells := make([]parquet.Value, 0, pageStep)
 	var text []byte
-	row := 0
-	for values := range slices.Chunk(c.values, pageStep) {
-		cells, text = cells[:0], text[:0]
-		for _, v := range values {
+	for row, next := 0, 0; row < t.rows; {
+		for cells, text = cells[:0], text[:0]; row < t.rows && len(cells) < pageStep; row++ {
+			var v space.Value
+			if next < len(c.rows) && c.rows[next] == row {
+				v, next = c.values[next], next+1
+			}
 			cell, exact := c.cell(v, &text)
 			if !exact && t.byName[c.Name] == c {
 				t.rest[row] = append(t.rest[row], space.Field{Name: c.Name, Value: v})
@@ -187,7 +202,6 @@ func (t *table) writeColumn(w *parquet.Writer, c *column) error {
 				defined = 0
 			}
 			cells = append(cells, cell.Level(0, defined, leaf.ColumnIndex))
-			row++
 		}
 		if _, err := w.ColumnWriters()[leaf.ColumnIndex].WriteRowValues(cells); err != nil {
 			return err
@@ -226,10 +240,8 @@ func (c *column) repetitive() bool {
 	const sample = 128
 	distinct, present := map[space.Value]bool{}, 0
 	for i := 0; i < len(c.values); i += len(c.values)/sample + 1 {
-		if !c.values[i].IsNull() {
-			distinct[c.values[i]] = true
-			present++
-		}
+		distinct[c.values[i]] = true
+		present++
 	}
 	return len(distinct) < present/2
 }

@@ -39,7 +39,11 @@ func (r *Reader) Read(from, to int) ([]space.Entry, error) {
 		return nil, nil
 	}
 	entries := make([]space.Entry, to-from)
-	var fields []column
+	type field struct {
+		name   string
+		values []space.Value
+	}
+	var fields []field
 	var rest []space.Value
 	for i, c := range r.file.Root().Columns() {
 		values, err := readColumn(r.file.RowGroups()[0].ColumnChunks()[i], from, len(entries))
@@ -56,7 +60,7 @@ func (r *Reader) Read(from, to int) ([]space.Entry, error) {
 		case RestColumn:
 			rest = values
 		default:
-			fields = append(fields, column{Column{Name: c.Name()}, values})
+			fields = append(fields, field{c.Name(), values})
 		}
 	}
 	var present []space.Field
@@ -64,7 +68,7 @@ func (r *Reader) Read(from, to int) ([]space.Entry, error) {
 		present = present[:0]
 		for _, c := range fields {
 			if !c.values[row].IsNull() {
-				present = append(present, space.Field{Name: c.Name, Value: c.values[row]})
+				present = append(present, space.Field{Name: c.name, Value: c.values[row]})
 			}
 		}
 		entries[row].Type, entries[row].Fields = r.typeName, space.NewFields(present...)
