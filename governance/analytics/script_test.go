@@ -233,3 +233,25 @@ func TestScriptsInDescriptors(t *testing.T) {
 	_, err = analytics.Save(t.Context(), f, analytics.Script{Name: "shop", SQL: "SELECT 1"})
 	f.refused(err, space.ErrConflict, "deployment shop is more than")
 }
+
+func TestRunsTakeTurnsAndTheHistoryIsCapped(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	f.lead(f)
+	f.save(analytics.Script{Name: "s", SQL: "CREATE TABLE IF NOT EXISTS t (n INT); INSERT INTO t SELECT count(*) FROM t"})
+	var callers sync.WaitGroup
+	for range 3 {
+		callers.Go(func() {
+			for range analytics.KeptRuns/3 + 1 {
+				if run, err := analytics.RunNow(t.Context(), f, "s"); err != nil || run.Status != analytics.Succeeded {
+					t.Errorf("got %+v, %v", run, err)
+				}
+			}
+		})
+	}
+	callers.Wait()
+	if runs := f.runs("s"); len(runs) != analytics.KeptRuns || runs[0].Number != 102 {
+		t.Errorf("got %d runs, up to %+v", len(runs), runs[0])
+	}
+	f.expect("SELECT count(DISTINCT n) AS n FROM t", `{"n":102}`)
+}
