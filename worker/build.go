@@ -29,7 +29,7 @@ func (s *Spec) Build(rt Runtime) (*Worker, error) {
 		return nil, err
 	}
 	w.secrets = secrets
-	handler, err := w.handlerOf(&action, rt)
+	handler, err := w.handlerOf(s.Action.Kind(), &action, rt)
 	if err != nil {
 		return nil, errors.New(secrets.hide(err.Error()))
 	}
@@ -142,9 +142,10 @@ func (s *Spec) router() (_ finisher, err error) {
 	}, nil
 }
 
-// handlerOf returns the Handler of an action whose secrets are resolved.
-func (w *Worker) handlerOf(a *Action, rt Runtime) (Handler, error) {
-	switch a.Kind() {
+// handlerOf returns the Handler of an action whose secrets are resolved. Its
+// kind is that from before, since a secret may be empty.
+func (w *Worker) handlerOf(kind string, a *Action, rt Runtime) (Handler, error) {
+	switch kind {
 	case "handler":
 		if handler := rt.Handlers[a.Handler]; handler != nil {
 			return handler, nil

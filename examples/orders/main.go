@@ -25,7 +25,7 @@ import (
 	"github.com/tuplegrid/tuplegrid/space"
 )
 
-//go:embed orders.yaml
+//go:embed orders.yaml orders.xml
 var files embed.FS
 
 // An Order is an entry. The workers fill in Total.
@@ -42,9 +42,15 @@ const patience = time.Minute
 func main() {
 	orders := flag.Int("orders", 0, "submit `N` orders, and show the rate")
 	interactive := flag.Bool("interactive", false, "ask before each further order")
+	xml := flag.Bool("xml", false, "deploy orders.xml, and host its custom worker")
 	flag.Parse()
 	demo.Main(cluster.Config{}, func(ctx context.Context, s space.Space) error {
-		m, err := newMaster(ctx, s, os.Stdout)
+		file := "orders.yaml"
+		if *xml {
+			file = "orders.xml"
+			defer hostCustomWorker(ctx, s)()
+		}
+		m, err := newMaster(ctx, s, file, os.Stdout)
 		switch {
 		case err != nil:
 			return err
@@ -65,8 +71,8 @@ type master struct {
 	out      io.Writer
 }
 
-func newMaster(ctx context.Context, s space.Space, out io.Writer) (*master, error) {
-	return &master{s, "customer-" + rand.Text()[:8], out}, demo.Deploy(ctx, s, files, "orders.yaml")
+func newMaster(ctx context.Context, s space.Space, file string, out io.Writer) (*master, error) {
+	return &master{s, "customer-" + rand.Text()[:8], out}, demo.Deploy(ctx, s, files, file)
 }
 
 func (m *master) newOrder() Order {

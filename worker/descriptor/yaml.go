@@ -7,6 +7,7 @@ import (
 
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
+	"github.com/goccy/go-yaml/lexer"
 	"github.com/goccy/go-yaml/parser"
 	"github.com/goccy/go-yaml/token"
 
@@ -18,7 +19,12 @@ const maxNodes = 200_000
 
 // parseYAML returns a descriptor's tree, or nil after recording an error.
 func (d *Doc) parseYAML(text string) *Node {
-	file, err := parser.ParseBytes([]byte(text), 0)
+	tokens := lexer.Tokenize(text)
+	if line := tooDeep(tokens); line > 0 {
+		d.Fail(space.ErrTooLarge.Errorf("%s:%d: the descriptor is over the limit of %d levels of nesting", d.File, line, space.MaxDepth))
+		return nil
+	}
+	file, err := parser.Parse(tokens, 0)
 	if syntax, ok := errors.AsType[yaml.Error](err); ok {
 		err = space.ErrInvalid.Errorf("%s:%d: %s", d.File, syntax.GetToken().Position.Line, syntax.GetMessage())
 	}
@@ -41,6 +47,28 @@ func (d *Doc) parseYAML(text string) *Node {
 		d.Fail(space.ErrInvalid.Errorf("%s is empty", d.File))
 	}
 	return root
+}
+
+// tooDeep returns a line that nests past the limit, or 0. The parser's memory
+// grows with the square of the depth, so this is checked ahead of it.
+func tooDeep(tokens token.Tokens) int {
+	flow, dashes := 0, 0
+	for _, t := range tokens {
+		switch t.Type {
+		case token.SequenceStartType, token.MappingStartType:
+			flow++
+		case token.SequenceEndType, token.MappingEndType:
+			flow--
+		case token.SequenceEntryType, token.MappingKeyType:
+			dashes++
+		}
+		if flow > space.MaxDepth || dashes > space.MaxDepth {
+			return t.Position.Line
+		} else if t.Next != nil && t.Next.Position.Line != t.Position.Line {
+			dashes = 0
+		}
+	}
+	return 0
 }
 
 type converter struct {
