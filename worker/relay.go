@@ -47,11 +47,14 @@ func (r *Relay) work(act Handler) (_ WorkFunc, err error) {
 		} else if results.Kind() != space.KindList {
 			return ops, errResults
 		}
+		size := 0
 		for item := range results.Items() {
 			from := len(ops)
 			if item.Kind() != space.KindMap {
 				return ops, errResults
-			} else if ops = r.pass(ops, job, item.Fields()); payload(ops[from:])*results.Len() > 2*batchBytes {
+			}
+			ops = r.pass(ops, job, item.Fields())
+			if size += payload(ops[from:]); size > 2*batchBytes {
 				return ops, Permanent(errors.New("the results of one entry are over the limit of 8 MiB"))
 			}
 		}

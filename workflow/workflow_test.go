@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -35,7 +36,7 @@ workflows:
 
 func load(text string) (*grid.Plan, error) {
 	loader := descriptor.Loader{Sections: []descriptor.Section{workflow.Section()}}
-	return loader.Load(descriptor.Source{Files: fstest.MapFS{"d.yaml": {Data: []byte(text)}}, File: "d.yaml"})
+	return loader.Load(descriptor.Source{Files: fstest.MapFS{"d.yaml": {Data: []byte(text)}, "price.py": {}}, File: "d.yaml"})
 }
 
 // A rig is a grid on a space in memory, in a bubble of fake time.
@@ -235,5 +236,17 @@ func TestFaultyWorkflowsAreRefusedWithTheirLine(t *testing.T) {
 		if _, err := load(head + "      " + steps + "\n"); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%s: got %v, want %s", steps, err, want)
 		}
+	}
+}
+
+func TestTheManualsDescriptorCompiles(t *testing.T) {
+	page, err := os.ReadFile("../docs/descriptors.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, text, _ := strings.Cut(string(page), "```yaml\n")
+	text, _, _ = strings.Cut(text, "```")
+	if plan, err := load(text); err != nil || len(plan.Workers) != 5 || len(plan.Notes) > 0 {
+		t.Errorf("got %+v, %v", plan, err)
 	}
 }

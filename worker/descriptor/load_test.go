@@ -115,6 +115,7 @@ func TestMistakesNameTheirLineAndCause(t *testing.T) {
 		"name: d\nfiles: [../x]":                  "outside the descriptor's folder",
 		"name: d\nfiles: [x.py]":                  "d.yaml:2: there is no file x.py beside d.yaml",
 		"name: a\n---\nname: b":                   "this is a second",
+		"name:\u00a0d\nworkers: {}":               "d.yaml:1: a no-break space",
 		"workers: {}":                             `needs the key "name"`,
 		"":                                        "d.yaml is empty",
 		bomb:                                      "over the limit",

@@ -3,6 +3,7 @@ package descriptor
 import (
 	"errors"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/goccy/go-yaml"
@@ -22,6 +23,10 @@ func (d *Doc) parseYAML(text string) *Node {
 	tokens := lexer.Tokenize(text)
 	if line := tooDeep(tokens); line > 0 {
 		d.Fail(space.ErrTooLarge.Errorf("%s:%d: the descriptor is over the limit of %d levels of nesting", d.File, line, space.MaxDepth))
+		return nil
+	}
+	if i := slices.IndexFunc(tokens, hasFalseSpace); i >= 0 {
+		d.Fail(space.ErrInvalid.Errorf("%s:%d: a no-break space (U+00A0) is not a space to YAML: retype it, or put the text in quotes", d.File, tokens[i].Position.Line))
 		return nil
 	}
 	file, err := parser.Parse(tokens, 0)
@@ -47,6 +52,12 @@ func (d *Doc) parseYAML(text string) *Node {
 		d.Fail(space.ErrInvalid.Errorf("%s is empty", d.File))
 	}
 	return root
+}
+
+// hasFalseSpace finds what copying from a web page leaves in unquoted text.
+func hasFalseSpace(t *token.Token) bool {
+	inBlock := t.Prev != nil && (t.Prev.Type == token.LiteralType || t.Prev.Type == token.FoldedType)
+	return t.Type == token.StringType && !inBlock && strings.ContainsRune(t.Value, '\u00a0')
 }
 
 // tooDeep returns a line that nests past the limit, or 0. The parser's memory

@@ -74,7 +74,7 @@ func steer(ctx context.Context, s space.Space, path string, change func(target) 
 func Pause(ctx context.Context, s space.Space, path string) error {
 	return steer(ctx, s, path, func(t target) (ops []space.Op, _ error) {
 		for _, name := range t.all() {
-			ops = append(ops, space.WriteOp{Type: pause{}.EntryType(), Unique: name, Replace: true})
+			ops = append(ops, space.WriteOp{Type: pause{}.EntryType(), Fields: space.NewFields(space.F("name", name)), Unique: name, Replace: true})
 		}
 		return ops, nil
 	})
@@ -102,7 +102,7 @@ func Scale(ctx context.Context, s space.Space, path string, instances int) error
 		} else if !strings.Contains(path, "/") {
 			return nil, space.ErrInvalid.Errorf("name the worker to scale, as %s/WORKER", path)
 		}
-		put, err := space.Put(t.workers[0], override{instances})
+		put, err := space.Put(t.workers[0], override{t.workers[0], instances})
 		return []space.Op{put}, err
 	})
 }

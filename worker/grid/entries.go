@@ -52,14 +52,18 @@ type Detail struct {
 }
 
 // The three that follow have the name of their worker as their unique value.
+// An operator's also have it as a field, for the copies in the audit log.
 
 // A pause keeps a worker or a service from running.
-type pause struct{}
+type pause struct{ Name string }
 
 func (pause) EntryType() string { return "space.Pause" }
 
 // An override is the number of instances that an operator has asked for.
-type override struct{ Instances int }
+type override struct {
+	Name      string
+	Instances int
+}
 
 func (override) EntryType() string { return "space.Scale" }
 
