@@ -7,9 +7,11 @@ import (
 )
 
 // Commands that WriteBatch makes stay well under MaxCommandSize, so that
-// other callers get their turn between them.
+// other callers get their turn between them. Those of a transaction are
+// smaller still: a node keeps its latest log entries in memory.
 const (
 	batchBytes    = 2 << 20
+	batchTxnBytes = 400 << 10
 	batchOpBytes  = 48 // more than the encoding adds to a write
 	batchTxnLease = time.Minute
 )
@@ -22,9 +24,9 @@ func WriteBatch(ctx context.Context, s Space, writes []WriteOp) ([]ID, error) {
 		return nil, ErrInvalid.Errorf("there is nothing to write")
 	}
 	ids := make([]ID, 0, len(writes))
-	send := func(s Space) error {
+	send := func(s Space, limit int) error {
 		for len(ids) < len(writes) {
-			reply, err := Do(ctx, s, nextWrites(writes[len(ids):])...)
+			reply, err := Do(ctx, s, nextWrites(writes[len(ids):], limit)...)
 			if refusal, ok := errors.AsType[*Error](err); ok {
 				refusal.Op += len(ids)
 			}
@@ -38,10 +40,10 @@ func WriteBatch(ctx context.Context, s Space, writes []WriteOp) ([]ID, error) {
 		return nil
 	}
 	var err error
-	if _, inTxn := s.(*Transaction); inTxn || fittingWrites(writes) == len(writes) {
-		err = send(s)
+	if _, inTxn := s.(*Transaction); inTxn || fittingWrites(writes, batchBytes) == len(writes) {
+		err = send(s, batchBytes)
 	} else {
-		err = Transact(ctx, s, batchTxnLease, send)
+		err = Transact(ctx, s, batchTxnLease, func(txn Space) error { return send(txn, batchTxnBytes) })
 	}
 	if err != nil {
 		return nil, err
@@ -49,20 +51,20 @@ func WriteBatch(ctx context.Context, s Space, writes []WriteOp) ([]ID, error) {
 	return ids, nil
 }
 
-// fittingWrites returns how many of writes go into the next command.
-func fittingWrites(writes []WriteOp) int {
+// fittingWrites returns how many of writes go into a command of limit bytes.
+func fittingWrites(writes []WriteOp, limit int) int {
 	size := 0
 	for i := range writes {
 		w := &writes[i]
-		if size += w.Fields.Size() + len(w.Type) + len(w.Key) + len(w.Unique) + batchOpBytes; size > batchBytes {
+		if size += w.Fields.Size() + len(w.Type) + len(w.Key) + len(w.Unique) + batchOpBytes; size > limit {
 			return max(i, 1)
 		}
 	}
 	return len(writes)
 }
 
-func nextWrites(writes []WriteOp) []Op {
-	ops := make([]Op, fittingWrites(writes))
+func nextWrites(writes []WriteOp, limit int) []Op {
+	ops := make([]Op, fittingWrites(writes, limit))
 	for i := range ops {
 		ops[i] = writes[i]
 	}

@@ -9,20 +9,27 @@ import (
 
 	"github.com/tuplegrid/tuplegrid/cluster/clustertest"
 	"github.com/tuplegrid/tuplegrid/cmd/internal/bench"
+	"github.com/tuplegrid/tuplegrid/space"
 )
 
-// BenchmarkMillionEntries fills a real node, and times its restart after a kill,
-// up to the answer to a take by field. It reports the node's peak resident
-// memory before and after, which it reads from Linux's /proc.
+// BenchmarkMillionEntries fills a real node in one transaction, as `space write
+// --file` does, and times its restart after a kill, up to the answer to a take
+// by field. It reports the node's peak resident memory before and after, which
+// it reads from Linux's /proc.
 func BenchmarkMillionEntries(b *testing.B) {
 	node := clustertest.Serve(b, 1)[0]
-	target := bench.NewSpace(clustertest.Dial(b, node.URL()))
-	if err := target.Fill(b.Context(), 0, 1_000_000); err != nil {
+	s := clustertest.Dial(b, node.URL())
+	writes := make([]space.WriteOp, 1_000_000)
+	for i := range writes {
+		writes[i] = space.WriteOp{Type: "Job", Fields: space.NewFields(space.F("n", i), space.F("payload", bench.NewPayload(0)))}
+	}
+	if _, err := space.WriteBatch(b.Context(), s, writes); err != nil {
 		b.Fatal(err)
 	}
+	type Job struct{ N int }
 	taken := 0
 	takeOne := func() {
-		if _, err := target.TakeNumbered(b.Context(), taken, 0); err != nil {
+		if _, err := space.Take[Job](b.Context(), s, space.Eq("n", taken)); err != nil {
 			b.Fatal(err)
 		}
 		taken++

@@ -17,6 +17,7 @@ type call struct {
 	lastWrite  space.ID
 	replyBytes int64
 	waits      bool // its last operation may
+	atLast     bool // the operation being applied is the last
 	// hopeless is set by an IfExists search that has nothing to wait for.
 	hopeless bool
 }
@@ -32,7 +33,7 @@ func (s *Store) run(from *session, cmd *space.Command) (_ space.Reply, unmet boo
 			return err
 		}
 		for ; at < len(cmd.Ops); at++ {
-			c.hopeless = false
+			c.hopeless, c.atLast = false, at == len(cmd.Ops)-1
 			if err = s.apply(&c, cmd.Ops[at], &results[at]); err != nil {
 				return err
 			}

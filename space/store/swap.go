@@ -13,6 +13,8 @@ type effects struct {
 	// emptied holds have settled their last entry.
 	emptied []*hold
 	stirred []stirring // outlasts the command, until wake
+	// certain is set once nothing can fail, so that old records need not be kept.
+	certain bool
 	// rewires is set if the command may change who hears of what.
 	rewires  bool
 	audience audience
@@ -41,7 +43,9 @@ type undoStep struct {
 
 // replace changes an entry. before is nil for a new one, after for a removal.
 func (s *Store) replace(before, after *record) {
-	s.effects.undo = append(s.effects.undo, undoStep{before: before, after: after})
+	if !s.effects.certain {
+		s.effects.undo = append(s.effects.undo, undoStep{before: before, after: after})
+	}
 	s.swap(before, after)
 	if s.waiting.count > 0 {
 		s.noteChange(before, after)
@@ -58,7 +62,7 @@ func (s *Store) atomically(f func() error) error {
 	e := &s.effects
 	counters, stirred := s.counters, len(e.stirred)
 	err := f()
-	if err == nil {
+	if e.certain = err == nil; e.certain {
 		s.publish()
 		for _, h := range e.emptied {
 			if h.live == 0 && !h.isTxn {
@@ -75,14 +79,14 @@ func (s *Store) atomically(f func() error) error {
 		}
 		s.counters, e.stirred = counters, e.stirred[:stirred]
 	}
-	e.actor, e.rewires, e.audience = unique.Handle[string]{}, false, audience{}
-	e.undo, e.events, e.emptied = recycle(e.undo), recycle(e.events), recycle(e.emptied)
+	*e = effects{undo: recycle(e.undo), events: recycle(e.events), emptied: recycle(e.emptied), stirred: e.stirred}
 	return err
 }
 
 // always runs f, which cannot fail, as a command of its own.
 func (s *Store) always(f func()) {
 	_ = s.atomically(func() error {
+		s.effects.certain = true
 		f()
 		return nil
 	})

@@ -17,6 +17,7 @@ func (s *Store) transaction(c *call, id space.Txn) (*hold, error) {
 func (s *Store) withTransaction(c *call, id space.Txn, f func(*hold)) error {
 	txn, err := s.transaction(c, id)
 	if err == nil {
+		s.effects.certain = c.atLast
 		f(txn)
 	}
 	return err
@@ -50,7 +51,6 @@ func (s *Store) abort(txn *hold) {
 // endTransaction settles what txn took or wrote, frees its read locks and ends
 // its subscriptions.
 func (s *Store) endTransaction(txn *hold, settle func(*record)) {
-	s.effects.undo = slices.Grow(s.effects.undo, len(txn.members)+1)
 	for r := range s.members(txn) {
 		if r.hold == txn {
 			settle(r)

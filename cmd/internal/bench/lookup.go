@@ -5,9 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"sync"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/tuplegrid/tuplegrid/space"
 )
@@ -31,14 +30,14 @@ func (s *Space) Lookup(ctx context.Context, load Load, blocked int) (results []L
 		return nil, fmt.Errorf("a run needs at least %d entries, a positive length and no negative count", LookupBaseline)
 	}
 	waiting, release := context.WithCancel(ctx)
-	var waiters errgroup.Group
+	var waiters sync.WaitGroup
 	defer func() {
 		release()
-		_ = waiters.Wait() // each ends with the cancellation
+		waiters.Wait()
 	}()
 	filled := 0
 	for _, step := range []struct{ entries, blocked int }{{LookupBaseline, 0}, {load.N, 0}, {load.N, blocked}} {
-		if err := s.Fill(ctx, filled, step.entries); err != nil {
+		if err := s.fill(ctx, filled, step.entries); err != nil {
 			return nil, err
 		} else if err := s.block(waiting, &waiters, step.blocked); err != nil {
 			return nil, err
@@ -58,20 +57,20 @@ func (s *Space) numbered(n int, p Payload) space.WriteOp {
 	return space.WriteOp{Type: s.all.Type, Fields: space.NewFields(space.F("n", n), space.F("payload", space.Bytes(p)))}
 }
 
-// TakeNumbered takes the entry that Fill gave a number, waiting up to wait.
-func (s *Space) TakeNumbered(ctx context.Context, n int, wait time.Duration) (*space.Entry, error) {
+// takeNumbered takes the entry that fill gave a number, waiting up to wait.
+func (s *Space) takeNumbered(ctx context.Context, n int, wait time.Duration) error {
 	take := space.TakeOp{Search: space.Find(space.Match(s.all.Type, space.Eq("n", n)), 1)}
 	reply, err := s.space.Do(ctx, space.Command{Ops: []space.Op{take}, Wait: wait})
 	if err != nil {
-		return nil, err
+		return err
 	} else if found := reply.Last().Entries; len(found) == 0 || found[0].Fields.Get("n").Int() != int64(n) {
-		return nil, fmt.Errorf("entry %d was not there to take", n)
+		return fmt.Errorf("entry %d was not there to take", n)
 	}
-	return &reply.Last().Entries[0], nil
+	return nil
 }
 
-// Fill writes the entries numbered from first up to end.
-func (s *Space) Fill(ctx context.Context, first, end int) error {
+// fill writes the entries numbered from first up to end.
+func (s *Space) fill(ctx context.Context, first, end int) error {
 	for first < end {
 		ops := make([]space.Op, min(2000, end-first))
 		for i := range ops {
@@ -86,13 +85,11 @@ func (s *Space) Fill(ctx context.Context, first, end int) error {
 }
 
 // block starts n takes of numbers that no entry has, and returns once they wait.
-func (s *Space) block(ctx context.Context, waiters *errgroup.Group, n int) error {
+func (s *Space) block(ctx context.Context, waiters *sync.WaitGroup, n int) error {
 	failed := make(chan error, n)
 	for i := range n {
-		waiters.Go(func() error {
-			_, err := s.TakeNumbered(ctx, -1-i, space.Forever)
-			failed <- err
-			return nil
+		waiters.Go(func() {
+			failed <- s.takeNumbered(ctx, -1-i, space.Forever)
 		})
 	}
 	for {
@@ -115,7 +112,7 @@ func (s *Space) timeTakes(ctx context.Context, load Load) (Result, error) {
 	l := newLedger(load)
 	for l.running() {
 		n, p, began := rand.IntN(load.N), l.issue(), time.Now()
-		if _, err := s.TakeNumbered(ctx, n, 0); err != nil {
+		if err := s.takeNumbered(ctx, n, 0); err != nil {
 			return Result{}, err
 		} else if err := l.settle(p, 0, began); err != nil {
 			return Result{}, err
