@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/tuplegrid/tuplegrid/governance/analytics/internal/child"
 	"github.com/tuplegrid/tuplegrid/governance/analytics/internal/sqltext"
@@ -58,7 +59,7 @@ func (d *declaration) owner() string {
 }
 
 var (
-	namePattern = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.-]{0,127}$`)
+	namePattern = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.-]*$`) // a counted repeat takes milliseconds to compile
 	// reservedNames are DuckDB's own databases and schemas.
 	reservedNames = []string{"main", "memory", "system", "temp", "information_schema", "pg_catalog"}
 )
@@ -74,7 +75,7 @@ func (s *Script) Check(ctx context.Context) error {
 func (s *Script) checkOptions() error {
 	_, scheduleErr := s.schedule()
 	switch {
-	case !namePattern.MatchString(s.Name):
+	case utf8.RuneCountInString(s.Name) > 128 || !namePattern.MatchString(s.Name):
 		return space.ErrInvalid.Errorf("%.60q is not a name: use up to 128 letters, digits and _ . -", s.Name)
 	case slices.Contains(reservedNames, strings.ToLower(s.Name)):
 		return space.ErrInvalid.Errorf("a script cannot be named %s, which SQL reserves", s.Name)

@@ -39,7 +39,7 @@ func quartzMonthDays(text string) (dayRule, error) {
 		days, err := dayField.parse(text)
 		return func(t time.Time) bool { return days.has(t.Day()) }, err
 	} else if strings.Contains(text, ",") {
-		return nil, errors.New("L and W cannot be part of a list")
+		return nil, errors.New("a day with L or W cannot be part of a list")
 	}
 	text, working := strings.CutSuffix(text, "W")
 	var day, beforeLast int
@@ -83,7 +83,7 @@ func quartzWeekdays(text string) (dayRule, error) {
 		text = "SAT"
 	}
 	if strings.ContainsAny(text, "L#") && strings.Contains(text, ",") {
-		return nil, errors.New("L and # cannot be part of a list")
+		return nil, errors.New("a day with L or # cannot be part of a list")
 	} else if name, ok := strings.CutSuffix(text, "L"); ok {
 		weekday, err := quartzWeekdayField.value(name)
 		return func(t time.Time) bool { return weekdayOf(t) == weekday && t.Day()+7 > lastDay(t) }, err

@@ -16,8 +16,10 @@ var Linked bool
 const (
 	// Marker is the only variable in a child's environment. Its value is 1.
 	Marker = "TUPLEGRID_SQL_CHILD"
-	// JobsFD and ReportsFD are the child's ends of the pipes.
-	JobsFD, ReportsFD = 3, 4
+	// JobsFD is the pipe that the child reads.
+	JobsFD = 3
+	// ReportsFD is the pipe that it writes.
+	ReportsFD = 4
 	// OutOfMemory is the exit status of a child that outgrew Job.Memory.
 	OutOfMemory = 86
 	// OutputFile is the file in the spool that gets the last statement's rows.
