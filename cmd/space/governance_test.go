@@ -2,16 +2,19 @@ package main
 
 import (
 	"bufio"
+	"fmt"
 	"io"
 	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"testing/fstest"
 
 	"github.com/tuplegrid/tuplegrid/cluster"
 	"github.com/tuplegrid/tuplegrid/cluster/clustertest"
+	"github.com/tuplegrid/tuplegrid/governance/collection"
 	"github.com/tuplegrid/tuplegrid/space"
 	"github.com/tuplegrid/tuplegrid/space/client"
 	"github.com/tuplegrid/tuplegrid/worker/descriptor"
@@ -27,6 +30,97 @@ func deployGovernance(t *testing.T, s space.Space, yaml, rule string) {
 	}
 	if err != nil {
 		t.Fatal(err)
+	}
+}
+
+func TestNetworksAndCollectionsSeeEachEntryOnceAcrossAFailoverAndAnUpgrade(t *testing.T) {
+	t.Parallel()
+	nodes := clustertest.Serve(t, 3)
+	s := clustertest.Dial(t, nodes.URL())
+	deploy := func(version int) {
+		deployGovernance(t, s, fmt.Sprintf(`
+name: tally
+networks:
+  net:
+    a: {from: Tick, consume: true, set: {a: %d}, lease: 1s}
+    b: {from: a, rules: {file: test.siddhi, publish: Row}, linger: 1ms}
+    c: {from: b, set: {c: %[1]d}, write: Out, lease: 1s}
+collections:
+  ticks: {from: Tick, key: n, set: {times: (old.times ?? 0) + 1}}
+  outs: {from: Out, key: n, set: {times: (old.times ?? 0) + 1}}
+  counts: {from: Tick, aggregate: {every: 100ms, set: {times: count()}}}
+`, version), "define stream Tick (n long, a long);\nfrom Tick select n, a insert into Row;")
+	}
+	deploy(1)
+
+	const writers, batches, size = 4, 60, 10
+	const total = writers * batches * size
+	written := make(chan struct{}, writers*batches)
+	var writing sync.WaitGroup
+	defer writing.Wait()
+	allowed := make(chan struct{}, writers*batches)
+	defer close(allowed)
+	for w := range writers {
+		writing.Go(func() {
+			type Tick struct{ N int }
+			for b := range batches {
+				ticks := make([]Tick, size)
+				for i := range ticks {
+					ticks[i].N = (w*batches+b)*size + i
+				}
+				<-allowed
+				if _, err := space.WriteMany(t.Context(), s, ticks); err != nil {
+					t.Error(err)
+				}
+				written <- struct{}{}
+			}
+		})
+	}
+	// Each disturbance comes while a third of the load is half written.
+	leader := nodes.Leader()
+	for _, disturb := range []func(){func() { deploy(2) }, leader.Kill, func() { deploy(3) }} {
+		for range writers * batches / 3 {
+			allowed <- struct{}{}
+		}
+		for i := range writers * batches / 3 {
+			if <-written; i == writers*batches/6 {
+				disturb()
+			}
+		}
+	}
+
+	read := func(name string) (items []collection.Item, times int64) {
+		items, err := collection.Read(t.Context(), s, name, collection.Query{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, item := range items {
+			times += item.Fields.Get("times").Int()
+		}
+		return items, times
+	}
+	clustertest.Await(t, "the old versions to go, and the queues to empty", func() bool {
+		all, err := grid.Status(t.Context(), s, "tally")
+		versions, busy := 0, err != nil
+		for _, w := range all {
+			versions, busy = versions+strings.Count(w.Name, "@"), busy || w.Kind != "type" && w.Backlog > 0
+		}
+		return versions == 1 && !busy
+	})
+	for _, name := range []string{"ticks", "outs", "counts"} {
+		clustertest.Await(t, name+" to see every entry", func() bool {
+			_, times := read(name)
+			return times >= total
+		})
+		items, times := read(name)
+		if times != total || name != "counts" && len(items) != total {
+			t.Errorf("%s has %d items, and saw %d entries; %d were written", name, len(items), times, total)
+		}
+		for _, item := range items {
+			if name == "outs" && !item.Fields.Get("a").Equal(item.Fields.Get("c")) {
+				t.Fatalf("%s went through two versions", item.Fields)
+			}
+		}
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -159,8 +160,60 @@ func TestOnlyWhatANodeDoesMakesANewVersion(t *testing.T) {
 	f.awaitQueues(0)
 }
 
+func TestUpgradesUnderLoadLoseAndRepeatNothing(t *testing.T) {
+	f := start(t, nil)
+	deploy := func(v int) {
+		f.Deploy(net(
+			fmt.Sprintf(`a: {from: Tick, consume: true, set: {a: %d}, instances: 2}`, v),
+			`b: {from: a, rules: {file: b.siddhi}, linger: 1ms}`,
+			fmt.Sprintf(`c: {from: b, set: {c: %d}, write: Out}`, v),
+		), "b.siddhi", fmt.Sprintf("define stream Tick (n long, a long);\nfrom Tick select n, a, %d as b insert into Row;", v))
+	}
+	const versions, perVersion = 8, 500
+	deploy(0)
+	var upgrading sync.WaitGroup
+	for n := range versions * perVersion {
+		switch n % perVersion {
+		case 0:
+			upgrading.Wait()
+		case perVersion / 2:
+			upgrading.Go(func() { deploy(n/perVersion + 1) })
+		}
+		f.Write("Tick", fmt.Sprintf(`{"n":%d}`, n))
+	}
+	upgrading.Wait()
+	f.awaitQueues(3)
+	rig.Await(f.Rig, true, func() bool { return len(f.Entries(space.Match("Out"), space.Ready)) >= versions*perVersion })
+	seen, used := map[int64]bool{}, map[int64]bool{}
+	for _, e := range f.Entries(space.Match("Out"), space.Ready) {
+		n, a := e.Fields.Get("n").Int(), e.Fields.Get("a").Int()
+		if seen[n] || e.Fields.Get("b").Int() != a || e.Fields.Get("c").Int() != a {
+			t.Fatalf("%s is a repeat, or went through several versions", e.Fields)
+		}
+		seen[n], used[a] = true, true
+	}
+	if len(used) < versions {
+		t.Errorf("entries went through only the versions %v", used)
+	}
+}
+
 const pairs = `define stream Tick (n long);
 from Tick#window.lengthBatch(2) select sum(n) as total insert into Pair;`
+
+func TestARuleSeesWhatPassesItsConditionAndKeepsItsStateWithItsVersion(t *testing.T) {
+	f := start(t, nil)
+	deploy := func(label string) {
+		f.Deploy(net(`pairs: {from: Tick, when: "!internal", rules: pairs.siddhi, version: one}`, `tag: {from: pairs, set: {tag: `+label+`}, write: Out}`), "pairs.siddhi", pairs)
+	}
+	deploy("1")
+	f.Write("Tick", `{"n":1}`, `{"n":100,"internal":true}`, `{"n":2,"internal":false}`, `{"n":10}`)
+	f.await("Out", `{"total":3,"tag":1}`)
+	deploy("2")
+	f.awaitQueues(2)
+	f.Write("Tick", `{"n":20}`)
+	f.await("Out", `{"total":3,"tag":1}`, `{"total":30,"tag":2}`)
+	f.await("Pair", `{"total":3}`, `{"total":30}`)
+}
 
 func TestMistakesInADescriptorNameTheirLine(t *testing.T) {
 	for node, want := range map[string]string{

@@ -152,9 +152,7 @@ func (g *graph) read(v *node) {
 	if file := n.Get("rules"); file != nil {
 		n.Allow(append([]string{"rules", "linger"}, sharedKeys...)...)
 		v.rule, v.unfiltered = new(rules.Read(d, file)), nil
-		if when != "" || len(v.after) > 0 {
-			file.Errorf("a node with rules can have no condition, and no node after it")
-		}
+		v.rule.When = when
 		return
 	}
 	relay := &worker.Relay{When: when, Processed: g.output(n.Get("processed"), v.unfiltered)}
@@ -193,7 +191,9 @@ func (g *graph) build(v *node) stage {
 		s.Next = append(s.Next, next.queue)
 	}
 	slices.Sort(s.Next)
-	if v.rule == nil {
+	if v.rule != nil {
+		v.rule.Send = s.Next
+	} else {
 		v.spec.Relay.Send = s.Next
 	}
 	s.Version = cmp.Or(n.Get("version").Name(), g.digest(v))

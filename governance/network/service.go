@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tuplegrid/tuplegrid/governance/rules"
 	"github.com/tuplegrid/tuplegrid/space"
 	"github.com/tuplegrid/tuplegrid/worker/grid"
 )
@@ -116,13 +117,8 @@ func (r *reaper) isEmpty(ctx context.Context, s *stage, queue string, fed bool) 
 		}
 		return !fed && reply.Results[0].Count == 0, reply.Results[1].Count, nil
 	}
-	state, err := space.Do(ctx, r.env.Space, space.ReadOp{Search: space.Find(space.Template{Type: grid.StateEntries, Unique: queue}, 1)})
-	if err != nil || len(state.Last().Entries) == 0 {
-		return false, 0, err
-	}
-	cursor := space.Position(state.Last().Entries[0].Fields.Get("cursor").Int())
-	unread, err := space.Do(ctx, r.env.Space, space.ReadOp{Search: space.Find(space.Template{Queue: queue}, 1), After: cursor})
-	if err != nil || fed || len(unread.Last().Entries) > 0 {
+	backlog, err := rules.Backlog(ctx, r.env.Space, queue)
+	if err != nil || fed || backlog > 0 {
 		delete(r.idleSince, queue)
 		return false, 0, err
 	} else if r.idleSince[queue].IsZero() {

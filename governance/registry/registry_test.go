@@ -182,6 +182,25 @@ func TestOnlyTheWritersStampGivesAuthority(t *testing.T) {
 	}
 }
 
+func TestARulePassesTheSameGatesAndIsNamedInTheHistory(t *testing.T) {
+	f, ctx := start(t), t.Context()
+	plan, err := platform.Load("name: bots\nrules: {tick: tick.siddhi}", "tick.siddhi",
+		"define stream TestRun (artifact string);\nfrom TestRun select artifact, 'Tests' as check insert into LifecycleChange;")
+	f.Must(err)
+	for _, c := range []struct{ role, want string }{
+		{"dev", `refused: ticking Tests takes one of the roles qa, and token "dev" has: dev (rule bots/tick)`},
+		{"qa", "ticked Tests (rule bots/tick)"},
+	} {
+		deployer := f.WithToken(t, space.Token{Name: c.role, Roles: []string{c.role}, Grants: space.Grants{Deploy: true, Read: []string{"*"}, Write: []string{"*"}}})
+		_, err = grid.Deploy(ctx, deployer, plan)
+		f.Must(err)
+		_, err = grid.Await(ctx, f, "bots")
+		f.Must(err)
+		f.Write("TestRun", `{"artifact":"billing"}`)
+		rig.Await(f.Rig, c.want, func() string { return f.last().String() })
+	}
+}
+
 func TestCheckpointsAreReachedOnceAndGateTransitions(t *testing.T) {
 	const day = 24 * time.Hour
 	f := start(t)
