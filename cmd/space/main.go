@@ -31,7 +31,7 @@ func main() {
 
 func commands() []*cli.Command {
 	return slices.Concat(
-		setupCommands(), nodeCommands(), entryCommands(), deployCommands(),
+		setupCommands(), nodeCommands(), consoleCommands(), entryCommands(), deployCommands(),
 		rulesCommands(), governanceCommands(), activityCommands(), analyticsCommands(), benchCommands(),
 	)
 }
