@@ -126,7 +126,7 @@ func TestGrantsApply(t *testing.T) {
 	if body := v.expect(http.StatusOK, link(t, node, reader), nil) + v.expect(http.StatusOK, "/entries", nil); strings.Contains(body, "Salary") || !strings.Contains(body, "type=Order") {
 		t.Errorf("the reader sees:\n%s", body)
 	}
-	v.expect(http.StatusForbidden, "/entries/"+written.Results[0].ID.String(), nil)
+	v.expect(http.StatusNotFound, "/entries/"+written.Results[0].ID.String(), nil)
 	v.expect(http.StatusForbidden, "/entries/"+written.Last().ID.String()+"/cancel", url.Values{})
 	v.expect(http.StatusForbidden, "/entries", url.Values{"type": {"Order"}})
 	v.expect(http.StatusForbidden, "/deployments", nil)

@@ -124,7 +124,7 @@ func TestTheConsoleInABrowser(t *testing.T) {
 		b.visit("/entries?type=Order")
 		b.fill("#write textarea", "quantity=many\nprice=9.5\nstate=NEW")
 		b.press("#write button")
-		b.see("must be an int")
+		b.see("is not an int")
 		b.fill("#write textarea", "quantity=3\nprice=9.5\nstate=NEW")
 		b.press("#write button")
 		b.see(`"state":"CLOSED"`)

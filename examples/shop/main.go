@@ -4,15 +4,18 @@ package main
 
 import (
 	"context"
+	"crypto/rand"
 	"embed"
 	"flag"
 	"fmt"
 	"io"
+	mathrand "math/rand/v2"
 	"os"
 	"time"
 
 	"github.com/tuplegrid/tuplegrid/cluster"
 	"github.com/tuplegrid/tuplegrid/examples/internal/demo"
+	"github.com/tuplegrid/tuplegrid/examples/internal/showcase"
 	"github.com/tuplegrid/tuplegrid/space"
 	"github.com/tuplegrid/tuplegrid/worker"
 	"github.com/tuplegrid/tuplegrid/worker/grid"
@@ -46,6 +49,7 @@ func refund(_ context.Context, o Order) (Refund, error) { return Refund{Amount: 
 const patience = time.Minute
 
 func main() {
+	console := flag.Bool("console", false, "keep running, with live data for the web console")
 	flag.Parse()
 	demo.Main(cluster.Config{}, func(ctx context.Context, s space.Space) error {
 		// The host lasts as long as the example's context.
@@ -54,7 +58,10 @@ func main() {
 				fmt.Fprintln(os.Stderr, "hosting:", err)
 			}
 		}()
-		return run(ctx, s, os.Stdout)
+		if err := run(ctx, s, os.Stdout); err != nil || !*console {
+			return err
+		}
+		return showcase.Run(ctx, s, os.Stdout, func(ctx context.Context) error { return trade(ctx, s) })
 	})
 }
 
@@ -105,4 +112,19 @@ func report(ctx context.Context, s space.Space, out io.Writer) error {
 	}
 	fmt.Fprintln(out, "unpaid: EXPIRED")
 	return nil
+}
+
+// trade places one order, which is paid a little later, in part, or never.
+func trade(ctx context.Context, s space.Space) error {
+	order := Order{Ref: rand.Text()[:8], Quantity: 1 + mathrand.N(30), Price: 4, State: "NEW"}
+	if _, err := space.Write(ctx, s, order, space.TTL(10*time.Minute)); err != nil {
+		return err
+	}
+	share := []float64{0, 0.5, 1, 1, 1, 1, 1, 1}[mathrand.N(8)]
+	if share == 0 {
+		return nil
+	}
+	payment := Payment{order.Ref, share * order.Price * float64(order.Quantity)}
+	_, err := space.Write(ctx, s, payment, space.Delay(1+mathrand.N(time.Second)), space.TTL(time.Minute))
+	return err
 }
