@@ -31,8 +31,9 @@ func (s *Store) publish() {
 		return
 	}
 	var candidates []*subscription
-	for i := 0; i < len(s.effects.events); i++ { // consuming an entry adds an event
-		e := s.effects.events[i]
+	for done := 0; done < len(s.effects.events); { // consuming an entry adds an event
+		e := s.effects.events[done]
+		done++
 		candidates = candidates[:0]
 		subject := e.after
 		if e.before != nil {

@@ -98,7 +98,8 @@ func lookupCond(where []space.Cond, field string) *space.Cond {
 // probes returns, in buffer, each hash that record can give for names and for
 // fields that satisfy where.
 func (h hasher) probes(buffer []uint64, names []string, where []space.Cond) []uint64 {
-	hashes := append(buffer[:0], 0)
+	hashes := buffer[:0]
+	hashes = append(hashes, 0)
 	for _, name := range names {
 		cond, known := lookupCond(where, name), len(hashes)
 		for _, earlier := range hashes[:known] {

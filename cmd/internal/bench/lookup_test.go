@@ -1,11 +1,11 @@
 package bench_test
 
 import (
+	"context"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"context"
 	"github.com/tuplegrid/tuplegrid/cmd/internal/bench"
 	"github.com/tuplegrid/tuplegrid/space"
 	"github.com/tuplegrid/tuplegrid/space/spacetest"
