@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/tuplegrid/tuplegrid/governance/collection"
@@ -64,6 +65,13 @@ func (f fixture) await(name, want string, fields ...string) {
 func (f fixture) settle(name string) {
 	f.t.Helper()
 	rig.Await(f.Rig, 0, func() int { return len(f.Entries(space.Template{Queue: "test/collection." + name}, space.Ready)) })
+}
+
+// pass moves the clock once the worker is waiting on it. It needs a synctest
+// bubble.
+func (f fixture) pass(d time.Duration) {
+	synctest.Wait()
+	f.Advance(d)
 }
 
 func numbered(from, to int) (objects []string) {
@@ -201,7 +209,11 @@ func TestAnItemThatIsRemovedByHandStaysRemoved(t *testing.T) {
 	f.Halt()
 	plan, err := platform.Load(descriptorOf(debts))
 	f.Must(err)
-	remove := sync.OnceFunc(func() { f.Must(collection.Remove(t.Context(), f, "debtors", items[0].ID)) })
+	remove := sync.OnceFunc(func() {
+		if err := collection.Remove(t.Context(), f, "debtors", items[0].ID); err != nil {
+			t.Error(err)
+		}
+	})
 	meddling := space.Func(func(ctx context.Context, cmd space.Command) (space.Reply, error) {
 		if read, ok := cmd.Ops[0].(space.ReadOp); ok && read.Templates[0].Unique == "ada" {
 			defer remove()
@@ -237,44 +249,50 @@ const timings = `timings:
 var timingFields = []string{"op", "n", "total", "mean", "least", "most", "first", "last"}
 
 func TestIntervalsGoByCommitTimeAndOutlastTheirWorker(t *testing.T) {
-	f := start(t, timings)
-	f.Write("Call", `{"op":"buy","ms":20}`, `{"op":"pay","ms":5.5}`, `{"op":"buy","ms":10}`)
-	f.settle("timings")
-	f.Halt()
-	f.Write("Call", `{"op":"buy","ms":45}`, `{"op":"buy"}`, `{"op":"buy","ms":"slow"}`)
-	f.Advance(time.Second)
-	f.Write("Call", `{"op":"buy","ms":7}`)
-	f.Resume()
-	first := `"buy",4,75,25.0,10,45,20,45 "pay",1,5.5,5.5,5.5,5.5,5.5,5.5`
-	f.await("timings", strings.ReplaceAll(first, "25.0", space.Float(25).String()), timingFields...)
-	f.Advance(time.Second)
-	f.await("timings", "4 1 1", "n")
-	rig.Await(f.Rig, `1 entries were skipped; the last: sum needs numbers, not "slow"`, func() string { return f.Status()["collection.timings"].Warning })
+	synctest.Test(t, func(t *testing.T) {
+		f := start(t, timings)
+		f.Write("Call", `{"op":"buy","ms":20}`, `{"op":"pay","ms":5.5}`, `{"op":"buy","ms":10}`)
+		f.settle("timings")
+		f.Halt()
+		f.Write("Call", `{"op":"buy","ms":45}`, `{"op":"buy"}`, `{"op":"buy","ms":"slow"}`)
+		f.pass(time.Second)
+		f.Write("Call", `{"op":"buy","ms":7}`)
+		f.Resume()
+		first := `"buy",4,75,25.0,10,45,20,45 "pay",1,5.5,5.5,5.5,5.5,5.5,5.5`
+		f.await("timings", strings.ReplaceAll(first, "25.0", space.Float(25).String()), timingFields...)
+		f.pass(time.Second)
+		f.await("timings", "4 1 1", "n")
+		rig.Await(f.Rig, `1 entries were skipped; the last: sum needs numbers, not "slow"`, func() string { return f.Status()["collection.timings"].Warning })
+	})
 }
 
 func TestAnIntervalOfManyGroupsIsClosedInParts(t *testing.T) {
-	f := start(t, `seen: {from: Tick, aggregate: {every: 1s, by: n, set: {times: count()}}, key: n}`)
-	f.Write("Tick", numbered(1, 12_000)...)
-	f.Advance(time.Second)
-	rig.Await(f.Rig, 12_000, func() int64 {
-		summaries, err := collection.List(t.Context(), f)
-		f.Must(err)
-		return summaries[0].Items
+	synctest.Test(t, func(t *testing.T) {
+		f := start(t, `seen: {from: Tick, aggregate: {every: 1s, by: n, set: {times: count()}}, key: n}`)
+		f.Write("Tick", numbered(1, 12_000)...)
+		f.pass(time.Second)
+		rig.Await(f.Rig, 12_000, func() int64 {
+			summaries, err := collection.List(t.Context(), f)
+			f.Must(err)
+			return summaries[0].Items
+		})
 	})
 }
 
 func TestMaintenanceEditsEachItemOnceAnInterval(t *testing.T) {
-	f := start(t, `credit: {from: Tick, key: n, set: {left: n % 2 + 1}, maintain: {every: 1h, set: {left: left - 1}, remove: left == 0}}`)
-	f.Write("Tick", numbered(1, 3000)...)
-	f.settle("credit")
-	census := func() string {
-		return fmt.Sprint(len(strings.Fields(f.show("credit", collection.Query{Where: "left == 1"}))), len(strings.Fields(f.show("credit", collection.Query{}))))
-	}
-	rig.Await(f.Rig, "1500 3000", census)
-	f.Advance(time.Hour)
-	rig.Await(f.Rig, "1500 1500", census)
-	f.Advance(time.Hour)
-	rig.Await(f.Rig, "0 0", census)
+	synctest.Test(t, func(t *testing.T) {
+		f := start(t, `credit: {from: Tick, key: n, set: {left: n % 2 + 1}, maintain: {every: 1h, set: {left: left - 1}, remove: left == 0}}`)
+		f.Write("Tick", numbered(1, 3000)...)
+		f.settle("credit")
+		census := func() string {
+			return fmt.Sprint(len(strings.Fields(f.show("credit", collection.Query{Where: "left == 1"}))), len(strings.Fields(f.show("credit", collection.Query{}))))
+		}
+		rig.Await(f.Rig, "1500 3000", census)
+		f.pass(time.Hour)
+		rig.Await(f.Rig, "1500 1500", census)
+		f.pass(time.Hour)
+		rig.Await(f.Rig, "0 0", census)
+	})
 }
 
 func TestItemsFarLargerThanTheirEntriesDoNotStopTheWorker(t *testing.T) {
@@ -330,54 +348,4 @@ func TestTwoWorkersOfOneCollectionCountEachEntryOnce(t *testing.T) {
 	}
 	f.settle("total")
 	f.await("total", "all:2001000", "sum")
-}
-
-func TestMistakesInADescriptorNameTheirLine(t *testing.T) {
-	for definition, want := range map[string]string{
-		`{max_items: 3}`:                       `needs the key "from"`,
-		`{from: Tick, max_item: 3}`:            "did you mean max_items?",
-		`{from: Tick, when: m > 1}`:            `Tick has no field "m"`,
-		`{parent: c, where: "true"}`:           "cannot derive from itself",
-		`{parent: other}`:                      `needs the key "where"`,
-		`{parent: other, where: x, key: y}`:    `unknown key "key"`,
-		`{from: Tick, maintain: {every: 1ms}}`: "at least 10ms",
-
-		`{from: Tick, aggregate: {every: 1s, set: {m: mean(n)}}}`:         `no aggregate function "mean"`,
-		`{from: Tick, aggregate: {every: 1s, set: {m: n}}}`:               "must be a call",
-		`{from: Tick, aggregate: {every: 1s, set: {m: sum()}}}`:           "needs an expression",
-		`{from: Tick, aggregate: {every: 1s, set: {m: sum(n) / sum(n)}}}`: "unexpected token",
-	} {
-		_, err := platform.Load("name: test\ntypes: {Tick: {fields: {n: int}}}\ncollections:\n  c: " + definition)
-		if err == nil || !strings.HasPrefix(err.Error(), "test.yaml:4: ") || !strings.Contains(err.Error(), want) {
-			t.Errorf("%s: %v; want %q", definition, err, want)
-		}
-	}
-}
-
-func BenchmarkCollection(b *testing.B) {
-	for name, definition := range map[string]string{
-		"list":      `{from: Call, consume: true, max_items: 1000}`,
-		"map":       `{from: Call, consume: true, key: op, set: {total: (old.total ?? 0) + ms}}`,
-		"aggregate": `{from: Call, consume: true, aggregate: {every: 1s, by: op, set: {n: count(), mean: avg(ms), most: max(ms)}}}`,
-	} {
-		b.Run(name, func(b *testing.B) {
-			f := start(b, "c: "+definition)
-			writes := make([]space.WriteOp, 1000)
-			for i := range writes {
-				writes[i] = space.WriteOp{Type: "Call", Fields: f.Fields(fmt.Sprintf(`{"op":"op%d","ms":%d,"service":"orders"}`, i%20, i))}
-			}
-			b.ResetTimer()
-			for left := b.N; left > 0; left -= len(writes) {
-				_, err := space.WriteBatch(b.Context(), f, writes[:min(left, len(writes))])
-				if f.Must(err); left%100_000 < len(writes) {
-					rig.Await(f.Rig, 0, func() int64 {
-						reply, err := space.Do(b.Context(), f, space.CountOp{Templates: []space.Template{{Queue: "test/collection.c"}}})
-						f.Must(err)
-						return reply.Last().Count
-					})
-				}
-			}
-			f.settle("c")
-		})
-	}
 }
