@@ -80,7 +80,7 @@ func (b *batch) attempt(ctx context.Context, job *Job, ops []space.Op) (_ []spac
 			err = fmt.Errorf("the handler panicked: %v", p)
 		}
 	}()
-	job.Log = b.worker.log()
+	job.Log = b.worker.secrets.logger(b.worker.log())
 	return b.worker.Work(ctx, job, ops)
 }
 

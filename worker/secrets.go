@@ -2,7 +2,9 @@ package worker
 
 import (
 	"cmp"
+	"context"
 	"fmt"
+	"log/slog"
 	"maps"
 	"net/url"
 	"os"
@@ -86,9 +88,9 @@ func (s *secrets) add(value string) {
 			s.forms = append(s.forms, line)
 		}
 	}
-	if u, err := url.Parse(value); err == nil && u.Host != "" { // a server may echo a part
+	if u, err := url.Parse(value); err == nil && u.Host != "" { // an error may name a part
 		password, _ := u.User.Password()
-		s.forms = append(s.forms, slices.DeleteFunc([]string{u.RequestURI(), u.Path, u.RawQuery, password}, func(part string) bool { return len(part) < minTelling })...)
+		s.forms = append(s.forms, slices.DeleteFunc([]string{u.Host, u.Hostname(), u.RequestURI(), u.Path, u.RawQuery, password}, func(part string) bool { return len(part) < minTelling })...)
 	}
 	slices.SortFunc(s.forms, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
 	s.forms = slices.Compact(s.forms)
@@ -129,4 +131,45 @@ func (s *secrets) leaked(result, input space.Fields) bool {
 	return slices.ContainsFunc(s.values, func(value string) bool {
 		return len(value) >= minTelling && strings.Contains(result.Encoded(), value) && !strings.Contains(input.Encoded(), value)
 	})
+}
+
+// logger returns a logger that writes to log, with the secrets hidden.
+func (s *secrets) logger(log *slog.Logger) *slog.Logger {
+	if s == nil || s.replacer == nil {
+		return log
+	}
+	return slog.New(discreet{log.Handler(), s})
+}
+
+// discreet is a slog.Handler that hides secrets from the one that it wraps.
+type discreet struct {
+	slog.Handler
+	secrets *secrets
+}
+
+func (d discreet) Handle(ctx context.Context, r slog.Record) error {
+	shown := slog.NewRecord(r.Time, r.Level, d.secrets.hide(r.Message), r.PC)
+	for a := range r.Attrs {
+		shown.AddAttrs(d.hide(a))
+	}
+	return d.Handler.Handle(ctx, shown)
+}
+
+func (d discreet) hide(a slog.Attr) slog.Attr {
+	if text := a.Value.Resolve().String(); d.secrets.hide(text) != text {
+		return slog.String(a.Key, d.secrets.hide(text))
+	}
+	return a
+}
+
+func (d discreet) WithAttrs(attrs []slog.Attr) slog.Handler {
+	shown := make([]slog.Attr, len(attrs))
+	for i, a := range attrs {
+		shown[i] = d.hide(a)
+	}
+	return discreet{d.Handler.WithAttrs(shown), d.secrets}
+}
+
+func (d discreet) WithGroup(name string) slog.Handler {
+	return discreet{d.Handler.WithGroup(name), d.secrets}
 }

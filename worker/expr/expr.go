@@ -169,9 +169,10 @@ func (r *rewriter) rewrite(node *ast.Node) {
 			call(operatorFunction, &ast.ConstantNode{Value: op}, n.Left, n.Right)
 		}
 	case *ast.UnaryNode:
-		if n.Operator == "-" {
+		switch n.Operator {
+		case "-":
 			call(operatorFunction, &ast.ConstantNode{Value: operators["*"]}, &ast.IntegerNode{Value: -1}, n.Node)
-		} else if n.Operator == "!" || n.Operator == "not" { // a flag that is missing is not set
+		case "!", "not": // a flag that is missing is not set
 			n.Node = &ast.BinaryNode{Operator: "??", Left: n.Node, Right: &ast.BoolNode{}}
 		}
 	}

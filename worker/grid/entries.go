@@ -10,6 +10,9 @@ type announcement struct {
 	ID, Name, Machine           string
 	Addresses, Labels, Handlers []string                  `space:",omitempty"`
 	Takes                       map[string]space.Template `space:",omitempty"`
+	// Unfit holds the revisions of the workers for which the host has turned out
+	// to lack something, such as the program or a secret.
+	Unfit map[string]string `space:",omitempty"`
 }
 
 // HostEntries is the type of the entries by which hosts announce themselves.

@@ -154,6 +154,33 @@ func TestInstancesFollowTheBacklog(t *testing.T) {
 	})
 }
 
+func TestAWorkerFindsTheHostThatHasItsSecret(t *testing.T) {
+	inBubble(t, func(t *testing.T, s *spacetest.Space) {
+		const secret = "correct-horse"
+		host := func(name string, knows bool) grid.Host {
+			return grid.Host{Name: name, Secret: func(string) (string, bool) { return secret, knows }, Handlers: map[string]worker.Handler{
+				"blab": func(_ context.Context, job *worker.Job) (space.Fields, error) {
+					job.Log.With("a", job.Env).Info(job.Env["KEY"], "b", job.Env["KEY"])
+					return space.Fields{}, nil
+				},
+			}}
+		}
+		gridtest.Start(t, s, host("a", false))
+		gridtest.AddHost(t, s, host("b", false))
+		gridtest.Deploy(t, s, planOf(worker.Spec{Action: worker.Action{Handler: "blab", Env: map[string]string{"KEY": "${secret:KEY}"}}}))
+		fill(t, s, 1)
+		pass(time.Minute)
+		expectRunning(t, s, "0/1 [b] on b: the secret KEY is not set")
+		gridtest.AddHost(t, s, host("c", true))
+		expectRunning(t, s, "1/1 [c]")
+		pass(time.Second)
+		expectDone(t, s, 1)
+		if logs, err := grid.Logs(t.Context(), s, "d"); err != nil || logs[len(logs)-1].Text != "[secret] a=map[KEY:[secret]] b=[secret]" {
+			t.Errorf("the logs are %v (%v)", logs, err)
+		}
+	})
+}
+
 func TestIdleWorkersSendNothing(t *testing.T) {
 	inBubble(t, func(t *testing.T, s *spacetest.Space) {
 		var commands atomic.Int64

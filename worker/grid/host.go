@@ -10,6 +10,7 @@ import (
 	"net"
 	"os"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/tuplegrid/tuplegrid/space"
@@ -36,7 +37,7 @@ type Host struct {
 // Run hosts workers until ctx ends, and returns when they have drained.
 func (h *Host) Run(ctx context.Context, s space.Space) error {
 	self := h.announcement()
-	r := &hostRun{Host: h, space: s, sv: newSupervisor(s, self.ID, self.Name, h.Log), dirs: workdirs{open: map[string]*workdir{}}}
+	r := &hostRun{Host: h, space: s, self: self, sv: newSupervisor(s, self.ID, self.Name, h.Log), dirs: workdirs{open: map[string]*workdir{}}}
 	// Leaving before the drain lets other hosts start at once.
 	r.sv.onStop = func() {
 		leaving, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
@@ -48,7 +49,7 @@ func (h *Host) Run(ctx context.Context, s space.Space) error {
 	err := r.sv.supervise(ctx, watched, func(ctx context.Context) ([]task, error) {
 		n, err := space.Count[announcement](ctx, s, space.WithUnique(self.ID))
 		if err == nil && n == 0 {
-			err = putEphemeral(ctx, s, self.ID, self)
+			err = r.announce(ctx)
 		}
 		if err != nil {
 			return nil, err
@@ -67,7 +68,7 @@ func (h *Host) announcement() announcement {
 	addresses, _ := net.InterfaceAddrs()
 	self := announcement{
 		ID: rand.Text(), Name: cmp.Or(h.Name, machine), Machine: machine,
-		Labels: h.Labels, Handlers: slices.Sorted(maps.Keys(h.Handlers)), Takes: h.Takes,
+		Labels: h.Labels, Handlers: slices.Sorted(maps.Keys(h.Handlers)), Takes: h.Takes, Unfit: map[string]string{},
 	}
 	for _, address := range addresses {
 		if network, ok := address.(*net.IPNet); ok {
@@ -83,6 +84,30 @@ type hostRun struct {
 	space space.Space
 	sv    *supervisor
 	dirs  workdirs
+
+	mu   sync.Mutex
+	self announcement
+}
+
+func (r *hostRun) announce(ctx context.Context) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return putEphemeral(ctx, r.space, r.self.ID, r.self)
+}
+
+// noteFitness announces whether a worker could be built, if that is news.
+func (r *hostRun) noteFitness(ctx context.Context, name, revision string, fit bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	next := r.self
+	if next.Unfit = maps.Clone(next.Unfit); fit {
+		delete(next.Unfit, name)
+	} else {
+		next.Unfit[name] = revision
+	}
+	if !maps.Equal(next.Unfit, r.self.Unfit) && putEphemeral(ctx, r.space, next.ID, next) == nil {
+		r.self = next
+	}
 }
 
 func (r *hostRun) tasks(ctx context.Context) ([]task, error) {
@@ -106,7 +131,7 @@ func (r *hostRun) tasks(ctx context.Context) ([]task, error) {
 }
 
 func (r *hostRun) runInstance(ctx context.Context, d *space.Item[Plan], spec worker.Spec, started func()) error {
-	name := d.Value.qualify(spec.Name)
+	name, revision := d.Value.qualify(spec.Name), workerRevision(d.Writer, spec)
 	rt := worker.Runtime{Handlers: r.Handlers, Secret: r.Secret, Output: func(line string) { r.sv.book.add(name, "output", line) }}
 	if spec.Action.Command() != nil {
 		dir, release, err := r.dirs.acquire(ctx, r.space, &d.Value, spec.Files)
@@ -118,7 +143,7 @@ func (r *hostRun) runInstance(ctx context.Context, d *space.Item[Plan], spec wor
 	}
 	if len(spec.Action.Run) > 0 {
 		run, err := spec.Daemon(rt)
-		if err != nil {
+		if r.noteFitness(ctx, name, revision, err == nil); err != nil {
 			return err
 		}
 		started()
@@ -130,7 +155,7 @@ func (r *hostRun) runInstance(ctx context.Context, d *space.Item[Plan], spec wor
 		}
 	}
 	w, err := spec.Build(rt)
-	if err != nil {
+	if r.noteFitness(ctx, name, revision, err == nil); err != nil {
 		return err
 	}
 	w.Name, w.Log = name, r.sv.logOf(name)

@@ -42,7 +42,7 @@ func (v *view) place() *arrangement {
 	for i := range v.plans {
 		plan := &v.plans[i].Value
 		for j := range plan.Workers {
-			order = append(order, a.admit(v, plan.qualify(plan.Workers[j].Name), &plan.Workers[j]))
+			order = append(order, a.admit(v, v.plans[i].Writer, plan.qualify(plan.Workers[j].Name), &plan.Workers[j]))
 		}
 		a.associate(plan)
 	}
@@ -57,13 +57,19 @@ func (v *view) place() *arrangement {
 	return a
 }
 
-func (a *arrangement) admit(v *view, name string, spec *worker.Spec) *tenant {
+func (a *arrangement) admit(v *view, deployer, name string, spec *worker.Spec) *tenant {
 	t := &tenant{name: name, spec: spec, wanted: v.wanted(name, spec), perHost: spec.PerHost}
 	needs := needsOf(spec)
 	for i := range a.hosts {
 		if h := &a.hosts[i]; !slices.ContainsFunc(needs, func(n need) bool { return !n.metBy(h) }) {
 			t.able = append(t.able, h)
 		}
+	}
+	// If no host is fit, it stays on some, which keep trying and say what they lack.
+	if fit := slices.DeleteFunc(slices.Clone(t.able), func(h *announcement) bool {
+		return h.Unfit[name] != "" && h.Unfit[name] == workerRevision(deployer, *spec)
+	}); len(fit) > 0 {
+		t.able = fit
 	}
 	if spec.EveryHost {
 		t.perHost = min(t.wanted, cmp.Or(t.perHost, t.wanted))

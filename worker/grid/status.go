@@ -90,7 +90,7 @@ func Status(ctx context.Context, s space.Space, name string) ([]WorkerStatus, er
 
 // A hostedTask is a part of a host's report.
 type hostedTask struct {
-	host string
+	host, hostID string
 	taskReport
 }
 
@@ -98,7 +98,7 @@ func indexReports(reports []space.Item[report]) map[string][]hostedTask {
 	byName := map[string][]hostedTask{}
 	for _, r := range reports {
 		for _, t := range r.Value.Tasks {
-			byName[t.Name] = append(byName[t.Name], hostedTask{r.Value.Host, t})
+			byName[t.Name] = append(byName[t.Name], hostedTask{r.Value.Host, r.Unique, t})
 		}
 	}
 	return byName
@@ -122,7 +122,9 @@ func (v *view) workers(ctx context.Context, s space.Space, d *space.Item[Plan], 
 		if t.placed < t.wanted {
 			w.Problem = t.problem
 		}
-		w.tally(running[name], workerRevision(d.Writer, spec))
+		// A failure on a host that the worker is leaving is no longer a problem.
+		tasks := slices.DeleteFunc(running[name], func(t hostedTask) bool { return t.Error != "" && arranged.layout[t.hostID][name] == 0 })
+		w.tally(tasks, workerRevision(d.Writer, spec))
 		if take, known := v.takeOf(&spec); spec.Overdue {
 			w.Action = "expire"
 		} else if known {

@@ -100,7 +100,7 @@ func TestMistakesNameTheirLineAndCause(t *testing.T) {
 		`<!DOCTYPE x [<!ENTITY a "&a;">]><x/>`:                                             "or itself",
 		bomb + "]><x/>":                                                                    "past the limit",
 		strings.Repeat("<a>", 100):                                                         "nested 64 deep",
-		deployment(bean("A", "<Maintian>1</Maintian>")):                                    "d.xml:2: unknown element Maintian; did you mean Maintain?",
+		deployment(bean("A", "<Maintaim>1</Maintaim>")):                                    "d.xml:2: unknown element Maintaim; did you mean Maintain?",
 		deployment(bean("A", "<Maintain>-1</Maintain>")):                                   "Maintain must be a whole number",
 		deployment(bean("A", "<Comment>${who}</Comment>")):                                 "d.xml:2: ${who} has no value",
 		deployment(bean("A", template("Orders.any()"))):                                    "a template must be",
