@@ -62,7 +62,7 @@ func Run(ctx context.Context, s space.Space, out io.Writer, example func(context
 			return err
 		})
 	}
-	every(100*time.Millisecond, example)
+	every(250*time.Millisecond, example)
 	every(200*time.Millisecond, func(ctx context.Context) error { return get(ctx, shopServer.Client(), shopServer.URL+"/basket") })
 	every(4*time.Second, func(ctx context.Context) error { return release(ctx, s, api) })
 	every(3*time.Second, func(ctx context.Context) error {
