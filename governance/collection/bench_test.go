@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/tuplegrid/tuplegrid/governance/internal/rig"
 	"github.com/tuplegrid/tuplegrid/space"
 )
 
@@ -24,11 +23,7 @@ func BenchmarkCollection(b *testing.B) {
 			for left := b.N; left > 0; left -= len(writes) {
 				_, err := space.WriteBatch(b.Context(), f, writes[:min(left, len(writes))])
 				if f.Must(err); left%100_000 < len(writes) {
-					rig.Await(f.Rig, 0, func() int64 {
-						reply, err := space.Do(b.Context(), f, space.CountOp{Templates: []space.Template{{Queue: "test/collection.c"}}})
-						f.Must(err)
-						return reply.Last().Count
-					})
+					f.settle("c")
 				}
 			}
 			f.settle("c")

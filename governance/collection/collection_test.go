@@ -64,7 +64,11 @@ func (f fixture) await(name, want string, fields ...string) {
 // settle waits until a collection's worker has taken all of its queue.
 func (f fixture) settle(name string) {
 	f.t.Helper()
-	rig.Await(f.Rig, 0, func() int { return len(f.Entries(space.Template{Queue: "test/collection." + name}, space.Ready)) })
+	rig.Await(f.Rig, 0, func() int64 {
+		reply, err := space.Do(f.t.Context(), f, space.CountOp{Templates: []space.Template{{Queue: "test/collection." + name}}})
+		f.Must(err)
+		return reply.Last().Count
+	})
 }
 
 // pass moves the clock once the worker is waiting on it. It needs a synctest
