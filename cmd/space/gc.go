@@ -11,7 +11,7 @@ import (
 // where Go's default would collect hundreds of times a second, and by a modest
 // share once it is large. GOGC overrides it.
 func tuneGarbageCollector() {
-	const minGrowth, minPercent, minHeap = 96 << 20, 40, 4 << 20
+	const minGrowth, minPercent, minHeap = 96 << 20, 20, 4 << 20
 	if os.Getenv("GOGC") != "" {
 		return
 	}

@@ -53,7 +53,7 @@ type Client struct {
 
 // A call is a request that has not been answered.
 type call struct {
-	frames []byte
+	frames *[]byte // from frameBuffers
 	answer chan wire.Response // nil if nobody waits for it
 	logged bool
 	sent   bool
@@ -142,7 +142,16 @@ func outcome(response wire.Response) (space.Reply, error) {
 	return response.Reply, nil
 }
 
-var scratch = sync.Pool{New: func() any { return new([]byte) }}
+var frameBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
+func framesOf(requests ...*wire.Request) *[]byte {
+	frames, _ := frameBuffers.Get().(*[]byte)
+	*frames = (*frames)[:0]
+	for _, req := range requests {
+		*frames = wire.AppendFrame(*frames, req)
+	}
+	return frames
+}
 
 // start sends a command. Encoding it does not hold up other callers.
 func (c *Client) start(cmd space.Command) (uint64, *call, error) {
@@ -156,16 +165,13 @@ func (c *Client) start(cmd space.Command) (uint64, *call, error) {
 	}
 	c.mu.Unlock()
 
-	buffer, _ := scratch.Get().(*[]byte)
-	*buffer = wire.AppendFrame((*buffer)[:0], &req)
-	pending.frames = slices.Clone(*buffer)
-	scratch.Put(buffer)
+	pending.frames = framesOf(&req)
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if len(pending.frames) > space.MaxCommandSize {
+	if len(*pending.frames) > space.MaxCommandSize {
 		c.confirmed = append(c.confirmed, req.Confirmed...)
-		return 0, nil, space.ErrTooLarge.Errorf("a command of %d bytes is over the limit of 16 MiB", len(pending.frames))
+		return 0, nil, space.ErrTooLarge.Errorf("a command of %d bytes is over the limit of 16 MiB", len(*pending.frames))
 	} else if c.failure != nil {
 		return 0, nil, space.AsError(c.failure)
 	}
@@ -179,7 +185,7 @@ func (c *Client) enqueue(seq uint64, pending *call) {
 		return
 	}
 	pending.sent = true
-	c.link.SendFrames(pending.frames)
+	c.link.SendFrames(*pending.frames)
 }
 
 // interrupt ends a call whose context has ended, and learns its outcome if the
@@ -189,7 +195,7 @@ func (c *Client) interrupt(seq uint64, pending *call, waits bool) (_ wire.Respon
 	linked := c.link != nil
 	if linked && waits && c.calls[seq] != nil {
 		frame := wire.AppendFrame(nil, &wire.Request{Kind: wire.Interrupt, Seq: seq})
-		pending.frames = append(pending.frames, frame...)
+		*pending.frames = append(*pending.frames, frame...)
 		c.link.SendFrames(frame)
 	}
 	c.mu.Unlock()
@@ -217,8 +223,7 @@ func (c *Client) abandon(seq uint64, pending *call) {
 	}
 	c.lastSeq++
 	receipt := wire.Request{Seq: c.lastSeq, Confirmed: []uint64{seq}, Command: space.Command{Ops: []space.Op{space.TickOp{}}}}
-	frames := wire.AppendFrame(wire.AppendFrame(nil, &wire.Request{Kind: wire.Abandon, Seq: seq}), &receipt)
-	c.enqueue(c.lastSeq, &call{frames: frames, logged: true})
+	c.enqueue(c.lastSeq, &call{frames: framesOf(&wire.Request{Kind: wire.Abandon, Seq: seq}, &receipt), logged: true})
 }
 
 // finish answers a call.
@@ -227,6 +232,7 @@ func (c *Client) finish(response wire.Response) {
 	if pending == nil {
 		return
 	}
+	frameBuffers.Put(pending.frames)
 	if delete(c.calls, response.Seq); pending.logged {
 		c.confirmed = append(c.confirmed, response.Seq)
 	}

@@ -3,6 +3,7 @@ package wire
 import (
 	"bufio"
 	"net"
+	"runtime"
 	"sync"
 	"time"
 )
@@ -126,6 +127,8 @@ func (l *Link) write() {
 			continue
 		case <-l.wake:
 		}
+		// Senders that are ready to run go first, and so share this write.
+		runtime.Gosched()
 		if cap(out) > 4*writeChunk {
 			out = nil
 		}
