@@ -58,7 +58,7 @@ func play(t interface{ Fatal(...any) }, p *cep.Program, options cep.Options, w w
 	for i, event := range events {
 		if at = i; w.ticks && i > 0 {
 			from := events[i-1].Time
-			for now := from; now < event.Time; now += 1 + (event.Time-from)/2000 {
+			for now := from; now < event.Time; now += 1 + (event.Time-from)/300 {
 				must(t, e.Advance(now))
 			}
 		}

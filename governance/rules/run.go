@@ -32,15 +32,16 @@ const (
 type runner struct {
 	evaluator
 	space      space.Space
-	behind     bool  // entries are known to wait
-	lastEntry  int64 // its time
-	checkpoint int64 // the size of the last
+	behind     bool      // entries may wait, or the clock be old
+	readAt     time.Time // when the clock was last read
+	lastEntry  int64     // its time
+	checkpoint int64     // the size of the last
 }
 
 // Run is the grid.ServiceFunc of rules.
 func Run(ctx context.Context, env grid.ServiceEnv) error {
 	s := space.OnPlatform(space.As(env.Space, env.Deployer))
-	r, w := &runner{evaluator: evaluator{env: env}, space: s}, &writer{env: env, space: s}
+	r, w := &runner{evaluator: evaluator{env: env}, space: s, behind: true}, &writer{env: env, space: s}
 	if err := w.takeOver(ctx); err != nil {
 		return err
 	} else if err := r.resume(ctx, w); err != nil {
@@ -165,7 +166,7 @@ func (r *runner) next(ctx context.Context) (batch, error) {
 		return batch{}, err
 	}
 	entries, now := reply.Last().Entries, reply.Clock.Millis()
-	r.behind = reply.Last().More
+	r.behind, r.readAt = reply.Last().More, time.Now()
 	for i := range entries {
 		taken, err := r.take(ctx, &entries[i])
 		if err != nil {
@@ -206,7 +207,8 @@ func (r *runner) patience() time.Duration {
 	if at, ok := r.engine.NextTimer(); r.behind {
 		return 0
 	} else if ok {
-		wait = time.Duration(min(max(at-r.reading.Clock, 1), longest.Milliseconds())) * time.Millisecond
+		wait = time.Duration(min(at-r.reading.Clock, longest.Milliseconds())) * time.Millisecond
+		wait = max(wait-time.Since(r.readAt), time.Millisecond)
 	}
 	if r.savesWhenIdle() {
 		wait = min(wait, idleTime)
