@@ -209,7 +209,9 @@ func (e *Engine) enter(s *stream, time int64, row plan.Row) {
 
 // finish fires the timers that a late event has set in the past.
 func (e *Engine) finish() {
-	e.advance(e.frame.Now)
+	if len(e.alarms[loud])+len(e.alarms[quiet]) > 0 {
+		e.advance(e.frame.Now)
+	}
 	e.tidy()
 }
 

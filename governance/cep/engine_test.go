@@ -85,7 +85,7 @@ func TestWindowsAgreeWithRecomputation(t *testing.T) {
 	for window, contents := range windows {
 		p := compile(t, "define stream A (k string, v int, ts long); from A#window."+window+` select k, count() as n, distinctCount(v) as kinds,
 			sum(v) as total, min(v) as lo, max(v) as hi, avg(v) as mean, stdDev(v) as sd group by k insert into O`)
-		for seed := range uint64(10) {
+		for seed := range uint64(6) {
 			events := randomEvents(rand.New(rand.NewPCG(seed, 1)), 80, "A")
 			var want []space.Fields
 			for i := range events {

@@ -27,8 +27,8 @@ type EventTime struct {
 	Idle time.Duration `space:",omitempty"`
 }
 
-// maxAhead is how far past its arrival an event's time is believed. One wrong
-// clock must not make all later events late.
+// maxAhead is how far past its arrival an event's time is believed, unless the
+// arrival is 0, for unknown. One wrong clock must not make all later events late.
 const maxAhead = 24 * time.Hour
 
 // A reorderer holds events until their order is certain.
@@ -66,7 +66,8 @@ func (r *reorderer) push(event Event) {
 		return
 	}
 	r.arrival = event.Time
-	if at, ok := timeOf(event.Fields.Get(e.options.EventTime.Field)); ok && at <= r.arrival+maxAhead.Milliseconds() {
+	at, ok := timeOf(event.Fields.Get(e.options.EventTime.Field))
+	if ok && (r.arrival == 0 || at <= r.arrival+maxAhead.Milliseconds()) {
 		event.Time = at
 	} else if e.stats.Mismatched++; r.seen {
 		event.Time = max(r.newest, e.frame.Now)
@@ -93,7 +94,7 @@ func timeOf(v space.Value) (int64, bool) {
 		return t.UnixMilli(), true
 	}
 	v, _ = plan.Long.Admit(v)
-	return v.Int(), !v.IsNull() && v.Int() > -plan.MaxSpan
+	return v.Int(), !v.IsNull() && v.Int() > -plan.MaxSpan && v.Int() < plan.MaxSpan
 }
 
 func (r *reorderer) hold(d *delayed) {

@@ -302,6 +302,8 @@ type single struct {
 	window window
 	// keepsRows is set if a row is looked at after its arrival.
 	keepsRows bool
+	// spare has left the window. In a steady stream the next event takes it.
+	spare *item
 }
 
 func newSingle(r *run, p *plan.Single) *single {
@@ -322,8 +324,11 @@ func (s *single) accept(port int, time int64, row plan.Row) {
 		return
 	}
 	s.run.traceCapture(port, time, row)
-	it := &item{time: time, row: row, size: itemSize}
-	if s.keepsRows {
+	it := s.spare
+	if s.spare = nil; it == nil {
+		it = new(item)
+	}
+	if it.time, it.row, it.size = time, row, itemSize; s.keepsRows {
 		it.row = slices.Clone(row)
 		it.size += rowSize(row)
 	}
@@ -343,6 +348,7 @@ func (s *single) enter(it *item) {
 func (s *single) leave(it *item) {
 	s.run.bytes -= it.size
 	s.run.selector.remove(it)
+	it.row, s.spare = nil, it
 }
 
 func (s *single) endStep() { s.run.selector.endStep() }
