@@ -69,9 +69,10 @@ func Compile(file, text string, context Context) (_ *cep.Program, err error) {
 		}
 	}
 	for _, d := range declarations {
-		if d.kind == complexEvent {
+		switch d.kind {
+		case complexEvent:
 			c.compilePattern(d) // so that one without a rule is checked too
-		} else if d.kind == rule {
+		case rule:
 			c.compileRule(d)
 		}
 	}

@@ -31,7 +31,7 @@ func (e *Error) Error() string { return fmt.Sprintf("%s:%d:%d: %s", e.File, e.Li
 // Unwrap returns the error's class.
 func (e *Error) Unwrap() error { return space.ErrInvalid.Errorf("%s", e.Error()) }
 
-// Catch, when deferred, turns a failure of Token.Failf into *err.
+// Catch turns a failure of Token.Failf into *err. It must be deferred.
 func Catch(err *error) {
 	switch r := recover().(type) {
 	case nil:
