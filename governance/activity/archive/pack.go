@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/tuplegrid/tuplegrid/governance/activity/segment"
 	"github.com/tuplegrid/tuplegrid/space"
@@ -21,7 +22,8 @@ func pack(entries []space.Entry) (Segment, []space.Op, error) {
 	}
 	first := &entries[0]
 	s := Segment{
-		ID: rand.Text(), Type: first.Type, Rows: len(entries), Columns: columns, Size: int64(len(data)),
+		// The type's name is cloned, or it would keep the whole batch in memory.
+		ID: rand.Text(), Type: strings.Clone(first.Type), Rows: len(entries), Columns: columns, Size: int64(len(data)),
 		First: first.Time, Last: first.Time, From: timestampOf(first), To: timestampOf(first), Oldest: first.Clock,
 	}
 	for i := range entries {

@@ -44,7 +44,7 @@ type store struct {
 	declared Settings
 	quota    int64
 	now      space.Instant
-	// limit is the size of the next batch, which shrinks after a refusal.
+	// limit is how many entries to read for the next batch.
 	limit int
 }
 
@@ -143,8 +143,9 @@ func (s *store) step(ctx context.Context) (more bool, _ error) {
 	} else if err != nil {
 		return false, err
 	}
-	s.limit = min(2*s.limit, batchRows)
 	if batch.More {
+		// Reading much more than fits a batch would be wasted.
+		s.limit = min(len(batch.Entries)*5/4+1, batchRows)
 		s.Describe(statusOf(s.state, s.segments, s.now).detail())
 		return true, nil
 	}
