@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/xrash/smetrics"
 
@@ -69,12 +70,12 @@ func (n *Node) Text() string {
 	return n.text
 }
 
-var namePattern = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.-]{0,127}$`)
+var namePattern = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.-]*$`)
 
 // Name returns a scalar that can name a deployment or a part of one.
 func (n *Node) Name() string {
 	name := n.Text()
-	if n != nil && !namePattern.MatchString(name) {
+	if n != nil && (utf8.RuneCountInString(name) > 128 || !namePattern.MatchString(name)) {
 		n.Errorf("%.60q is not a name: use up to 128 letters, digits and _ . -", name)
 	}
 	return name
