@@ -36,6 +36,7 @@ type batch struct {
 	diskFull bool
 	opened   time.Time // when its first request arrived
 	data     []byte
+	sizeHint int
 	requests []request
 	// queries are not logged. The batch's commit proves that the node still
 	// led after they arrived, so they are answered with it.
@@ -47,9 +48,14 @@ type request struct {
 	*wire.Request
 }
 
+// successor returns an empty batch that expects to be like b, and so seldom grows.
+func (b *batch) successor() *batch {
+	return &batch{sizeHint: min(len(b.data), 16<<10), requests: make([]request, 0, len(b.requests))}
+}
+
 func (b *batch) add(r request, encoded []byte) {
 	if b.data == nil {
-		b.data = make([]byte, batchHeader, batchHeader+binary.MaxVarintLen64+len(encoded))
+		b.data = make([]byte, batchHeader, batchHeader+max(binary.MaxVarintLen64+len(encoded), b.sizeHint))
 	}
 	b.data = append(binary.AppendUvarint(b.data, uint64(r.conn)), encoded...)
 	b.requests = append(b.requests, r)

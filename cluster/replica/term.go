@@ -152,7 +152,7 @@ func (t *Term) propose() bool {
 	stamp.Clock = t.last
 	b.diskFull = t.replica.diskFull.Load()
 	b.seal(t.number, stamp)
-	t.open, t.due, t.inFlight = new(batch), false, append(t.inFlight, b)
+	t.open, t.due, t.inFlight = b.successor(), false, append(t.inFlight, b)
 	t.replica.raft.Apply(b.data, 0)
 	t.room.Broadcast()
 	return true

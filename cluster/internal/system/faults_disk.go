@@ -70,7 +70,9 @@ func (f *volatileFile) Sync() error {
 	unsynced.Lock()
 	defer unsynced.Unlock()
 	// A sync covers the writes through any handle of the file.
-	maps.DeleteFunc(unsynced.files, func(other *volatileFile, _ []overwritten) bool { return os.SameFile(must(f.Stat()), must(other.Stat())) })
+	maps.DeleteFunc(unsynced.files, func(other *volatileFile, _ []overwritten) bool {
+		return os.SameFile(must(f.Stat()), must(other.Stat()))
+	})
 	return err
 }
 
