@@ -36,7 +36,7 @@ type batch struct {
 	diskFull bool
 	opened   time.Time // when its first request arrived
 	data     []byte
-	sizeHint int
+	size     int // a bound on that of the requests
 	requests []request
 	// queries are not logged. The batch's commit proves that the node still
 	// led after they arrived, so they are answered with it.
@@ -46,24 +46,21 @@ type batch struct {
 type request struct {
 	conn store.Conn
 	*wire.Request
+	encoded []byte
 }
 
-// successor returns an empty batch that expects to be like b, and so seldom grows.
-func (b *batch) successor() *batch {
-	return &batch{sizeHint: min(len(b.data), 16<<10), requests: make([]request, 0, len(b.requests))}
-}
+// successor returns an empty batch with room for as many requests as b has.
+func (b *batch) successor() *batch { return &batch{requests: make([]request, 0, len(b.requests))} }
 
-func (b *batch) add(r request, encoded []byte) {
-	if b.data == nil {
-		b.data = make([]byte, batchHeader, batchHeader+max(binary.MaxVarintLen64+len(encoded), b.sizeHint))
-	}
-	b.data = append(binary.AppendUvarint(b.data, uint64(r.conn)), encoded...)
+func (b *batch) add(r request) {
 	b.requests = append(b.requests, r)
+	b.size += binary.MaxVarintLen64 + len(r.encoded)
 }
 
 func (b *batch) seal(term uint64, stamp store.Stamp) {
-	if b.term, b.stamp = term, stamp; b.data == nil {
-		b.data = make([]byte, batchHeader)
+	b.term, b.stamp, b.data = term, stamp, make([]byte, batchHeader, batchHeader+b.size)
+	for _, r := range b.requests {
+		b.data = append(binary.AppendUvarint(b.data, uint64(r.conn)), r.encoded...)
 	}
 	if b.data[0] = LogVersion; b.diskFull {
 		b.data[diskFullAt] = 1

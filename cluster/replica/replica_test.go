@@ -114,12 +114,11 @@ func TestTakingOverTrustsTheWallClockOnlyForDowntime(t *testing.T) {
 }
 
 func FuzzBatch(f *testing.F) {
-	var b batch
 	req := &wire.Request{Seq: 1, Command: space.Command{Ops: []space.Op{space.WriteOp{Type: "A"}}}}
-	b.add(request{1, req}, wire.Encode(req))
-	f.Add(b.data[batchHeader:], uint(9))
-	f.Fuzz(func(t *testing.T, requests []byte, flip uint) {
-		b := batch{data: append(make([]byte, batchHeader), requests...)}
+	f.Add(wire.Encode(req), uint(9))
+	f.Fuzz(func(t *testing.T, encoded []byte, flip uint) {
+		var b batch
+		b.add(request{conn: 1, encoded: encoded})
 		b.seal(1, store.Stamp{})
 		_ = must(openBatch(b.data)).decodeRequests() // it may refuse them, but not panic
 		b.data[flip/8%uint(len(b.data))] ^= 1 << (flip % 8)

@@ -93,14 +93,14 @@ func (c Conn) log(req *wire.Request) {
 // Submit adds a valid request, with its encoding, to the open batch. It waits
 // while that is full.
 func (c Conn) Submit(req *wire.Request, encoded []byte) {
-	t, r := c.term, request{c.id, req}
+	t, r := c.term, request{c.id, req, encoded}
 	isQuery := req.Kind == wire.Do && req.Command.ReadOnly()
 	if isQuery && t.queryAtOnce(r) {
 		return
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for len(t.open.data) > 0 && len(t.open.data)+len(encoded) > maxBatchBytes && t.ctx.Err() == nil {
+	for t.open.size > 0 && t.open.size+len(encoded) > maxBatchBytes && t.ctx.Err() == nil {
 		if !t.propose() {
 			t.room.Wait()
 		}
@@ -111,7 +111,7 @@ func (c Conn) Submit(req *wire.Request, encoded []byte) {
 	if isQuery {
 		t.open.queries = append(t.open.queries, r)
 	} else {
-		t.open.add(r, encoded)
+		t.open.add(r)
 	}
 }
 
@@ -245,7 +245,7 @@ func (r *Replica) beginTerm(number uint64) *Term {
 	if m.store.Term() == 0 {
 		// In the first batch, so that no client finds a space without tokens.
 		for _, req := range []*wire.Request{{Kind: wire.Attach}, {Seq: 1, Command: r.config.Genesis}, {Kind: wire.Close}} {
-			t.open.add(request{t.lastConn, req}, wire.Encode(req))
+			t.open.add(request{t.lastConn, req, wire.Encode(req)})
 		}
 	}
 	t.propose()
