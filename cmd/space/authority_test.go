@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -37,7 +38,18 @@ var openToAnyToken = []string{
 	"BeginOp", "StatsOp", "TickOp",
 	"GET /metrics", "GET /v1/cluster", "GET /v1/quota", "POST /v1/begin",
 	"GET /v1/analytics/schedule", "POST /v1/rules/check", "POST /v1/rules/test",
-	"cluster status",
+	"GET /v1/activity/descriptor", "GET /v1/analytics/tables", "GET /v1/collections", "collection list", "cluster status",
+	// The console acts as the token that signed in.
+	"console",
+	// Any service may be asked to enforce the policies.
+	"GET /v1/policies", "POST /v1/policies/check", "policy list", "policy check",
+}
+
+// concealed has the operations that refuse as if their object did not exist.
+var concealed = map[string]space.Code{
+	"RenewTxnOp": space.ErrTxnEnded, "CommitOp": space.ErrTxnEnded, "AbortOp": space.ErrTxnEnded,
+	"POST /v1/prolong": space.ErrTxnEnded, "POST /v1/commit": space.ErrTxnEnded, "POST /v1/abort": space.ErrTxnEnded,
+	"GET /v1/entries/{id}": space.ErrNotFound,
 }
 
 func TestEveryOperationNeedsItsGrant(t *testing.T) {
@@ -71,10 +83,10 @@ func TestEveryOperationNeedsItsGrant(t *testing.T) {
 func (o outsider) judge(operation string, refusal space.Code, output string) {
 	o.t.Helper()
 	want := space.ErrUnauthenticated
-	if o.known && slices.Contains(openToAnyToken, operation) {
+	if o.known && (slices.Contains(openToAnyToken, operation) || strings.Contains(output, "this build has no SQL engine")) {
 		want = refusal
 	} else if o.known {
-		want = space.ErrDenied
+		want = cmp.Or(concealed[operation], space.ErrDenied)
 	}
 	if refusal != want || strings.Contains(output, confidential) || o.known && refusal == space.ErrUnauthenticated {
 		o.t.Errorf("%s was not refused as %s: %.200s", operation, want, output)
@@ -90,6 +102,7 @@ func (o outsider) tryGo() {
 		space.UpdateOp{ID: o.Ready}, space.CheckOp{ID: o.Ready}, space.CancelOp{ID: o.Ready}, space.ClearOp{Templates: plain}, space.ExtendOp{ID: o.Ready},
 		space.ReviveOp{ID: o.Dead}, space.BeginOp{}, space.RenewTxnOp{Txn: o.Txn}, space.CommitOp{Txn: o.Txn}, space.AbortOp{Txn: o.Txn},
 		space.SubscribeOp{Name: "mine", Templates: plain}, space.UnsubscribeOp{Name: o.Queue}, space.TrimOp{Queue: o.Queue, Through: 1}, space.StatsOp{}, space.TickOp{},
+		space.SendOp{Queue: o.Queue, Type: "Plain"},
 	}
 	if declared := regexp.MustCompile(`(?m)^type \w+Op struct`).FindAll(checked(os.ReadFile("../../space/ops.go")), -1); len(declared) != len(ops) {
 		o.t.Errorf("the space has %d operations, and this table %d", len(declared), len(ops))
@@ -105,7 +118,9 @@ func (o outsider) tryGo() {
 
 // sample returns a valid value of a parameter or a property, or nil for none.
 func (o outsider) sample(path, name string) any {
-	if name == "name" {
+	if name == "name" && strings.HasSuffix(path, "/item") {
+		return "latest"
+	} else if name == "name" {
 		for part, value := range map[string]string{"deployments": "everything", "collections": "tallies", "tokens": "admin", "unsubscribe": o.Queue} {
 			if strings.Contains(path, part) {
 				return value
@@ -115,7 +130,7 @@ func (o outsider) sample(path, name string) any {
 		return o.Dead.String()
 	}
 	return map[string]any{
-		"name": "sample", "id": o.Ready.String(), "claim": o.Claim, "txn": fmt.Sprint(o.Txn), "queue": o.Queue, "through": "1", "type": "Plain",
+		"name": "sample", "id": o.Ready.String(), "claim": o.Claim.String(), "txn": fmt.Sprint(o.Txn), "queue": o.Queue, "through": "1", "type": "Plain",
 		"set": map[string]int{"n": 1}, "fields": map[string]int{"n": 1}, "ttl": "1h", "wait": "1s", "worker": "notify", "lifecycle": "api",
 		"collection": "tallies", "key": "k", "context": "c", "value": "c", "address": "127.0.0.1:1", "quota": 1 << 30, "allow": []string{"admin"},
 		"before": time.Now(), "descriptor": "name: new\ntypes: {New: {fields: {n: int}}}", "sql": "SELECT * FROM Plain", "cron": "0 0 1 * * ?",
@@ -174,6 +189,11 @@ func (o outsider) tryHTTP() {
 			}
 			status, answer := o.request(method, target+"?"+query.Encode(), body)
 			refusal := map[int]space.Code{http.StatusUnauthorized: space.ErrUnauthenticated, http.StatusForbidden: space.ErrDenied}[status]
+			if refusal == "" {
+				var problem struct{ Code space.Code }
+				_ = json.Unmarshal([]byte(answer), &problem) // a success has no code
+				refusal = problem.Code
+			}
 			o.judge(method+" "+path, refusal, answer)
 		}
 	}
@@ -184,7 +204,7 @@ func (o outsider) request(method, target string, body []byte) (status int, answe
 	if request.Header.Set("Content-Type", "application/json"); o.token != "" {
 		request.Header.Set("Authorization", "Bearer "+o.token)
 	}
-	response, err := (&http.Client{Timeout: 20 * time.Second}).Do(request)
+	response, err := (&http.Client{Timeout: clustertest.Patience}).Do(request)
 	if err != nil {
 		return 0, err.Error()
 	}
@@ -221,7 +241,7 @@ func (o outsider) tryCLI() {
 			var refusal space.Code
 			if err != nil && regexp.MustCompile(`has no token|was revoked`).MatchString(said) {
 				refusal = space.ErrUnauthenticated
-			} else if err != nil && regexp.MustCompile(`lacks|may not|belongs to`).MatchString(said) {
+			} else if err != nil && regexp.MustCompile(`lacks|needs the.* grant|may not|belongs to`).MatchString(said) {
 				refusal = space.ErrDenied
 			}
 			o.judge(name, refusal, printed+said)

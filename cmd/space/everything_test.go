@@ -33,7 +33,7 @@ func newOperator(t *testing.T, url string) operator {
 }
 
 func (o operator) try(args ...string) (stdout, stderr string, err error) {
-	ctx, cancel := context.WithTimeout(o.t.Context(), 20*time.Second)
+	ctx, cancel := context.WithTimeout(o.t.Context(), clustertest.Patience)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, "space", args...)
 	var out, said bytes.Buffer

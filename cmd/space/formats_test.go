@@ -42,7 +42,8 @@ func (o operator) lastingEntries() (entries []string) {
 		templates = append(templates, space.Template{Type: name})
 	}
 	for _, e := range o.ops(space.ReadOp{Search: space.Search{Templates: templates, Max: 10_000}, Status: space.AnyStatus}).Entries {
-		if !strings.HasSuffix(e.Type, "Activity") { // these move to the activity store
+		// Activity moves to its store, and built-in workers declare their types anew.
+		if !strings.HasSuffix(e.Type, "Activity") && (e.Type != space.TypeEntries || e.Writer != space.System) {
 			entries = append(entries, fmt.Sprint(e.ID, " ", e.Type, " ", uint8(e.Status), " ", e.Version, e.Priority, e.Time.UnixNano(), " ",
 				e.Key, "/", e.Unique, "/", e.Writer, " ", string(checked(json.Marshal(e.Fields)))))
 		}

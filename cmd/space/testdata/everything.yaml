@@ -35,6 +35,7 @@ networks:
 
 collections:
   tallies: {from: Tally, max_items: 100}
+  latest: {from: Tally, key: n}
 
 policies:
   closed: {for: Visit, deny: "who == 'mallory'", message: not today}
