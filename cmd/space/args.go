@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -12,19 +13,38 @@ import (
 	"github.com/tuplegrid/tuplegrid/worker/descriptor"
 )
 
-// prepare gives every command the same handling of mistakes.
+// prepare gives every command the same help, and the same handling of mistakes.
 func prepare(commands []*cli.Command) {
 	for _, c := range commands {
 		c.OnUsageError, c.HideHelpCommand = usageError, true
+		if len(c.Subcommands) > 0 && c.Description == "" {
+			c.Description = c.Subcommands[0].Description // for its example
+		}
 		if c.Action == nil {
 			c.Action = unknownCommand
+		}
+		for _, f := range c.Flags {
+			if f, ok := f.(*cli.BoolFlag); ok {
+				f.DisableDefaultText = true
+			}
 		}
 		prepare(c.Subcommands)
 	}
 }
 
 func usageError(c *cli.Context, err error, _ bool) error {
-	return fmt.Errorf("%w; see `%s --help`", err, c.Command.HelpName)
+	name, unknown := strings.CutPrefix(err.Error(), "flag provided but not defined: -") // package flag has no type for it
+	if !unknown {
+		return fmt.Errorf("%w; see `%s --help`", err, c.Command.HelpName)
+	}
+	var names []string
+	for _, f := range c.Command.VisibleFlags() {
+		names = append(names, f.Names()[0])
+	}
+	if meant, ok := typoOf(name, names); ok {
+		return fmt.Errorf("`%s` has no flag --%s; did you mean --%s?", c.Command.HelpName, name, meant)
+	}
+	return fmt.Errorf("`%s` has no flag --%s; it has --%s", c.Command.HelpName, name, strings.Join(names, ", --"))
 }
 
 func unknownCommand(c *cli.Context) error {
@@ -50,9 +70,12 @@ func flagsFirst(commands []*cli.Command, args []string) []string {
 		case arg == "--":
 			operands, rest = append(append(operands, arg), rest...), nil
 		case len(arg) > 1 && arg[0] == '-':
-			if flags = append(flags, arg); len(rest) > 0 && takesValue(commands, strings.TrimLeft(arg, "-")) {
-				flags, rest = append(flags, rest[0]), rest[1:]
+			if flags = append(flags, arg); !takesValue(commands, strings.TrimLeft(arg, "-")) {
+				continue
+			} else if len(rest) == 0 { // so that it is refused, and takes no operand for its value
+				return slices.Concat(path, flags)
 			}
+			flags, rest = append(flags, rest[0]), rest[1:]
 		case i >= 0 && len(operands) == 0:
 			path = append(path, arg)
 			// The nameless command keeps this one's flags in view.
@@ -78,10 +101,22 @@ func takesValue(commands []*cli.Command, name string) bool {
 // needArgs refuses fewer than least arguments, or more than most unless that
 // is negative.
 func needArgs(c *cli.Context, least, most int) error {
-	if n := c.NArg(); n < least || most >= 0 && n > most {
-		return fmt.Errorf("usage: %s", strings.TrimSpace(c.Command.HelpName+" "+c.Command.ArgsUsage))
+	usage := strings.TrimSpace(c.Command.HelpName + " " + c.Command.ArgsUsage)
+	switch n := c.NArg(); {
+	case most > 0 && n > most:
+		return fmt.Errorf("usage: %s; put an argument that has spaces in quotes", usage)
+	case n < least || most == 0 && n > 0:
+		return fmt.Errorf("usage: %s", usage)
 	}
 	return nil
+}
+
+// openInput opens a file or, for "-", the standard input.
+func openInput(name string) (*os.File, error) {
+	if name == "-" {
+		return os.Stdin, nil
+	}
+	return os.Open(name)
 }
 
 // A duration is a flag's value, as space.ParseDuration reads it.

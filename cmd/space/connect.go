@@ -43,7 +43,7 @@ func dial(c *cli.Context) (*client.Client, error) {
 		file := filepath.Join(defaultDataDir(), cluster.AdminURLFile)
 		data, err := os.ReadFile(file)
 		if errors.Is(err, fs.ErrNotExist) {
-			return nil, space.ErrUnavailable.Errorf("there is no space to use: start one with `space serve`, or give its URL with --url or SPACE_URL")
+			return nil, space.ErrUnavailable.Errorf("there is no space to use: start one with `space serve`, or set --url or SPACE_URL to the text of admin.url in its data directory")
 		} else if err != nil {
 			return nil, err
 		}

@@ -58,6 +58,9 @@ func variablesFlag() cli.Flag {
 
 func loadDescriptor(c *cli.Context) (*grid.Plan, error) {
 	file := c.Args().First()
+	if info, err := os.Stat(file); err == nil && info.IsDir() {
+		return nil, fmt.Errorf("%s is a folder: name the descriptor in it", file)
+	}
 	source := descriptor.Source{
 		Files: os.DirFS(filepath.Dir(file)), File: filepath.Base(file), Variables: map[string]string{}, Consume: c.StringSlice("consume"),
 	}

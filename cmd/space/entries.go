@@ -68,8 +68,8 @@ func parseTemplate(c *cli.Context, s space.Space, words []string) (space.Templat
 }
 
 // pages calls next until it has returned as many entries as the flags ask for,
-// or has no more. Only the first call is to wait.
-func pages(c *cli.Context, next func(limit int, wait time.Duration) (space.Result, error)) error {
+// or there are no more that match t. Only the first call is to wait.
+func pages(c *cli.Context, s space.Space, t space.Template, next func(limit int, wait time.Duration) (space.Result, error)) error {
 	wanted, got, wait := c.Int("max"), 0, durationOf(c, "wait")
 	if c.Bool("all") && c.IsSet("max") {
 		return space.ErrInvalid.Errorf("give --max or --all, not both")
@@ -86,6 +86,7 @@ func pages(c *cli.Context, next func(limit int, wait time.Duration) (space.Resul
 		got, more = got+len(page.Entries), page.More
 	}
 	if got == 0 {
+		hintAtNoMatch(c.Context, s, t)
 		return exitStatus(exitNoMatch)
 	}
 	return nil
@@ -100,7 +101,7 @@ func read(c *cli.Context, s *client.Client) error {
 	if op.Status, err = manage.ParseStatus(c.String("status")); err != nil {
 		return err
 	}
-	return pages(c, func(limit int, wait time.Duration) (space.Result, error) {
+	return pages(c, s, t, func(limit int, wait time.Duration) (space.Result, error) {
 		op.Search = space.Find(t, min(limit, readPage))
 		reply, err := s.Do(c.Context, space.Command{Ops: []space.Op{op}, Wait: wait})
 		if err != nil || len(reply.Last().Entries) == 0 {
@@ -124,6 +125,8 @@ func count(c *cli.Context, s *client.Client) error {
 	reply, err := space.Do(c.Context, s, space.CountOp{Templates: []space.Template{t}, Status: status})
 	if err != nil {
 		return err
+	} else if reply.Last().Count == 0 {
+		hintAtNoMatch(c.Context, s, t)
 	}
 	return printJSON(reply.Last().Count)
 }

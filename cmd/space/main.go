@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/urfave/cli/v2"
@@ -58,7 +59,9 @@ func report(err error) int {
 	} else if errors.Is(err, context.Canceled) {
 		err = errors.New("interrupted")
 	}
-	fmt.Fprintln(os.Stderr, "space:", err)
+	for line := range strings.SplitSeq("space: "+err.Error(), "\n") {
+		say("%s", line) // an error may quote a worker's output
+	}
 	switch {
 	case errors.Is(err, space.ErrUnavailable):
 		return exitUnreachable

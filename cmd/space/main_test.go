@@ -2,9 +2,11 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -12,6 +14,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/tuplegrid/tuplegrid/cluster/clustertest"
+	"github.com/tuplegrid/tuplegrid/governance/analytics"
 )
 
 // TestMain puts this test binary on PATH as space, for the scripts and for
@@ -24,8 +27,9 @@ func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"space": main
 //	stop-nodes         kills them
 //	exits STATUS CMD…  runs a program that must end with that status
 //	repeat FILE HEAD TEXT N TAIL  writes a file with N copies of TEXT
+//	save NAME PATTERN  sets $NAME to the group that PATTERN finds in the last output
 //
-// $EXAMPLES is the examples folder.
+// $EXAMPLES is the examples folder, and [sql] holds in a build that has cgo.
 func TestScripts(t *testing.T) {
 	t.Parallel()
 	examples, err := filepath.Abs("../../examples")
@@ -42,7 +46,13 @@ func TestScripts(t *testing.T) {
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"serve": serveInScript, "stop-nodes": stopInScript, "exits": exitsInScript, "repeat": repeatInScript,
+			"serve": serveInScript, "stop-nodes": stopInScript, "exits": exitsInScript, "repeat": repeatInScript, "save": saveInScript,
+		},
+		Condition: func(name string) (bool, error) {
+			if name != "sql" {
+				return false, fmt.Errorf("unknown condition %q", name)
+			}
+			return analytics.Available(), nil
 		},
 	})
 }
@@ -69,6 +79,14 @@ func repeatInScript(ts *testscript.TestScript, _ bool, args []string) {
 	n, err := strconv.Atoi(args[3])
 	ts.Check(err)
 	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(args[1]+strings.Repeat(args[2], n)+args[4]), 0o600))
+}
+
+func saveInScript(ts *testscript.TestScript, _ bool, args []string) {
+	match := regexp.MustCompile(args[1]).FindStringSubmatch(ts.ReadFile("stdout"))
+	if match == nil {
+		ts.Fatalf("the output does not match %s", args[1])
+	}
+	ts.Setenv(args[0], match[1])
 }
 
 func serveInScript(ts *testscript.TestScript, _ bool, args []string) {

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -48,6 +50,8 @@ func rulesCommands() []*cli.Command {
 func ruleOf(c *cli.Context) (rules.Rule, error) {
 	if err := needArgs(c, 1, 1); err != nil {
 		return rules.Rule{}, err
+	} else if name := c.Args().First(); slices.Contains([]string{".yaml", ".yml", ".xml"}, filepath.Ext(name)) {
+		return rules.Rule{}, fmt.Errorf("%s is a descriptor: check it with `space deploy --dry-run %[1]s`", name)
 	}
 	file, err := os.Open(c.Args().First())
 	if err != nil {

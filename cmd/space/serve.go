@@ -74,8 +74,10 @@ func readSecretFile(c *cli.Context) (string, error) {
 
 func serveConfig(c *cli.Context) (config cluster.Config, err error) {
 	var level slog.Level
-	if err := cmp.Or(needArgs(c, 0, 0), level.UnmarshalText([]byte(c.String("log-level")))); err != nil {
+	if err := needArgs(c, 0, 0); err != nil {
 		return config, err
+	} else if level.UnmarshalText([]byte(c.String("log-level"))) != nil {
+		return config, fmt.Errorf("--log-level must be debug, info, warn or error, not %q", c.String("log-level"))
 	}
 	config = cluster.Config{
 		Dir: c.String("data"), Listen: c.String("listen"), Advertise: c.String("advertise"), Name: c.String("name"),

@@ -49,7 +49,7 @@ func take(c *cli.Context, s *client.Client) error {
 		if len(command) == 0 {
 			return errors.New("give a command after --")
 		} else if _, err := exec.LookPath(command[0]); err != nil {
-			return err
+			return fmt.Errorf("%w; the command after -- must be executable, and on PATH or named by its path", err)
 		}
 		words, pageSize = words[:i], 1
 		handOver = func(held context.Context, entries []space.Entry) error { return runOnEntry(held, command, entries[0]) }
@@ -61,7 +61,7 @@ func take(c *cli.Context, s *client.Client) error {
 		return errors.New("name the type of the entries to take")
 	}
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // so that it is an error, and the claims are released
-	return pages(c, func(limit int, wait time.Duration) (space.Result, error) {
+	return pages(c, s, t, func(limit int, wait time.Duration) (space.Result, error) {
 		claim := space.ClaimOp{Search: space.Find(t, min(limit, pageSize)), Worker: "space take", Attempts: c.Int("attempts")}
 		reply, err := s.Do(c.Context, space.Command{Ops: []space.Op{claim}, Wait: wait})
 		if err != nil || len(reply.Last().Entries) == 0 {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -53,7 +54,11 @@ func writeOptions(c *cli.Context) space.WriteOp {
 
 func writeWords(c *cli.Context, s *client.Client) error {
 	op := writeOptions(c)
-	if err := cmp.Or(needArgs(c, 1, -1), space.CheckTypeName(op.Type)); err != nil {
+	if strings.Contains(op.Type, "=") {
+		return errors.New("name the type before the fields, as in `space write Order quantity=3`")
+	} else if strings.HasPrefix(c.Args().Get(1), "{") {
+		return errors.New("fields are words, such as quantity=3; for JSON use --file FILE, or --file - for standard input")
+	} else if err := cmp.Or(needArgs(c, 1, -1), space.CheckTypeName(op.Type)); err != nil {
 		return err
 	}
 	declared, err := space.LookupType(c.Context, s, op.Type)
@@ -62,6 +67,7 @@ func writeWords(c *cli.Context, s *client.Client) error {
 	} else if op.Fields, err = space.ParseFields(c.Args().Tail(), declared); err != nil {
 		return err
 	}
+	hintAtWrite(c.Context, s, op, declared)
 	var e space.Entry
 	if c.IsSet("wait") {
 		e, err = writeAndFollow(c, s, op)
@@ -100,20 +106,29 @@ func writeAndFollow(c *cli.Context, s *client.Client, op space.WriteOp) (space.E
 	if err != nil {
 		return space.Entry{}, err
 	}
-	return follow.Run{Write: op, Steps: steps, Wait: durationOf(c, "wait")}.Do(c.Context, s)
+	e, err := follow.Run{Write: op, Steps: steps, Wait: durationOf(c, "wait")}.Do(c.Context, s)
+	if !errors.Is(err, space.ErrNotFound) {
+		return e, err
+	} else if len(steps) == 0 {
+		say("note: no workflow is deployed for %s; deploy one with `space deploy FILE`", op.Type)
+	} else {
+		hintAtStall(c.Context, s, op.Type)
+	}
+	return e, err
 }
 
-func writeFile(c *cli.Context, s space.Space) (err error) {
+func writeFile(c *cli.Context, s space.Space) error {
 	if err := needArgs(c, 0, 1); err != nil {
 		return err
 	}
-	name, file := "standard input", os.Stdin
-	if c.String("file") != "-" {
-		name = c.String("file")
-		if file, err = os.Open(name); err != nil {
-			return err
-		}
-		defer file.Close()
+	file, err := openInput(c.String("file"))
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	name := file.Name()
+	if file == os.Stdin {
+		name = "standard input"
 	}
 	var writes []space.WriteOp
 	var lines []int
