@@ -14,6 +14,7 @@ import (
 	"github.com/tuplegrid/tuplegrid/governance/collection"
 	"github.com/tuplegrid/tuplegrid/governance/internal/rig"
 	"github.com/tuplegrid/tuplegrid/space"
+	"github.com/tuplegrid/tuplegrid/space/manage"
 	"github.com/tuplegrid/tuplegrid/space/spacetest"
 	"github.com/tuplegrid/tuplegrid/worker/descriptor"
 	"github.com/tuplegrid/tuplegrid/worker/grid"
@@ -266,7 +267,64 @@ func TestIntervalsGoByCommitTimeAndOutlastTheirWorker(t *testing.T) {
 		f.await("timings", strings.ReplaceAll(first, "25.0", space.Float(25).String()), timingFields...)
 		f.pass(time.Second)
 		f.await("timings", "4 1 1", "n")
-		rig.Await(f.Rig, `1 entries were skipped; the last: sum needs numbers, not "slow"`, func() string { return f.Status()["collection.timings"].Warning })
+		rig.Await(f.Rig, `the last of its 1 failures: sum needs numbers, not "slow"`, func() string { return f.Status()["collection.timings"].Warning })
+	})
+}
+
+// dead returns a collection's dead entries, each with its last error.
+func (f fixture) dead(name string) string {
+	var all []string
+	for _, e := range f.Entries(space.Template{Queue: "test/collection." + name}, space.Dead) {
+		all = append(all, e.Fields.Without("timestamp").String()+" "+e.Trail[len(e.Trail)-1].Error)
+	}
+	return strings.Join(all, "; ")
+}
+
+func (f fixture) retryDead(want int64) {
+	f.t.Helper()
+	if n, err := manage.RetryDead(f.t.Context(), f, space.Template{}); n != want || err != nil {
+		f.t.Fatalf("retried %d entries, want %d: %v", n, want, err)
+	}
+}
+
+func TestAnEntryThatFailsIsDeadUntilItIsRetried(t *testing.T) {
+	f := start(t, `totals: {from: Tick, consume: true, when: ok ?? true, key: id, set: {twice: n * 2}}`)
+	f.Write("Tick", `{"n":1}`, `{"id":"a","n":2}`, `{"id":"b","n":"3"}`, `{"id":"c","n":4,"ok":1}`, `{"id":"d","n":5,"ok":false}`)
+	f.await("totals", "a:4", "twice")
+	f.Write("Tick", `{"id":"e","n":6}`)
+	f.await("totals", "a:4 e:12", "twice")
+	dead := f.dead("totals")
+	if !strings.HasPrefix(dead, `{"n":1} its key id is missing; {"id":"b","n":"3"} setting twice: `) || f.Status()["collection.totals"].Dead != 3 {
+		t.Errorf("the dead entries are %s", dead)
+	}
+
+	f.Halt()
+	f.Deploy(descriptorOf(`totals: {from: Tick, consume: true, key: id, set: {twice: int(n) * 2}}`))
+	f.retryDead(3)
+	f.Resume()
+	f.await("totals", "a:4 e:12 b:6 c:8", "twice")
+	if dead := f.dead("totals"); dead != `{"n":1} its key id is missing` {
+		t.Errorf("after mending, the dead entries are %s", dead)
+	}
+}
+
+func TestAGroupThatFailsIsDeadAndARetriedEntryJoinsTheOpenInterval(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const sums = `sums: {from: Call, consume: true, aggregate: {every: 1s, by: op, set: {total: sum(%s)}}, set: {op: %s}}`
+		f := start(t, fmt.Sprintf(sums, "ms", "upper(op)"))
+		f.Write("Call", `{"ms":1}`, `{"op":"buy","ms":"20"}`)
+		f.pass(time.Second)
+		rig.Await(f.Rig, true, func() bool { return strings.Contains(f.dead("sums"), `{"op":null,"total":1} setting op: `) })
+		f.pass(time.Minute)
+		f.Deploy(descriptorOf(fmt.Sprintf(sums, "int(ms)", "op ?? 'none'")))
+		synctest.Wait()
+		f.Write("Call", `{"op":"buy","ms":300}`)
+		f.settle("sums")
+		f.retryDead(2)
+		f.settle("sums")
+		f.Write("Call", `{"op":"buy","ms":4000}`)
+		f.pass(time.Second)
+		f.await("sums", `"none",1 "buy",4320`, "op", "total")
 	})
 }
 

@@ -13,6 +13,8 @@ import (
 
 // An arrival is what is to become an item, or to change one.
 type arrival struct {
+	// entry is its id in the queue, or 0 if it comes of an aggregate's group.
+	entry         space.ID
 	fields, extra space.Fields
 	key           string
 }
@@ -33,7 +35,8 @@ func (k *keeper) place(ctx context.Context, arrivals []arrival) error {
 		if len(k.key) > 0 {
 			stored = item.With(keyField, space.String(a.key))
 		}
-		if k.failed(cmp.Or(err, space.CheckSize(stored))) {
+		if err := cmp.Or(err, space.CheckSize(stored)); err != nil {
+			k.reject(a, err)
 			continue
 		}
 		if remove {
@@ -56,17 +59,18 @@ func (k *keeper) place(ctx context.Context, arrivals []arrival) error {
 	return nil
 }
 
-// keyed gives each arrival its key, and skips those that have none.
+// keyed gives each arrival its key, and rejects those that have none.
 func (k *keeper) keyed(arrivals []arrival) []arrival {
 	kept := arrivals[:0]
 	for _, a := range arrivals {
 		if len(k.key) == 0 {
 			k.state.Value.Serial++
 			a.key = strconv.FormatInt(k.state.Value.Serial, 10)
-		} else if parts, err := evalAll(k.key, a.fields.Merge(a.extra)); k.failed(err) {
+		} else if parts, err := evalAll(k.key, a.fields.Merge(a.extra)); err != nil {
+			k.reject(a, err)
 			continue
 		} else if a.key, _ = Key(parts...); a.key == "" {
-			k.failed(fmt.Errorf("its key %s is missing", k.key[slices.IndexFunc(parts, space.Value.IsNull)]))
+			k.reject(a, fmt.Errorf("its key %s is missing", k.key[slices.IndexFunc(parts, space.Value.IsNull)]))
 			continue
 		}
 		kept = append(kept, a)
@@ -125,8 +129,10 @@ func (k *keeper) clear(t space.Template) {
 func (k *keeper) maintainPage(ctx context.Context) error {
 	state := &k.state.Value
 	_, _, err := k.revisePage(ctx, space.Position(state.Maintained), func(e *space.Entry) {
-		switch item, remove, err := k.maintain.apply(e.Fields, space.Fields{}); {
-		case k.failed(cmp.Or(err, space.CheckSize(item))):
+		item, remove, err := k.maintain.apply(e.Fields, space.Fields{})
+		switch err = cmp.Or(err, space.CheckSize(item)); {
+		case err != nil:
+			k.count(fmt.Errorf("maintaining an item: %w", err))
 		case remove:
 			k.remove(e.Unique)
 		case !space.Map(item).Equal(space.Map(e.Fields)):

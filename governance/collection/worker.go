@@ -20,7 +20,7 @@ const (
 	// stepBytes bounds the entries of one step, so that its items fit in one
 	// command.
 	stepBytes = 2 << 20
-	// warnFor is how long status mentions an entry that was skipped.
+	// warnFor is how long status mentions a failure.
 	warnFor = time.Hour
 )
 
@@ -31,7 +31,8 @@ type progress struct {
 	Definition Definition
 	// Serial numbers the items of a list.
 	Serial int64
-	// Interval is the start of the one that the groups belong to.
+	// Interval is the start of the one that the groups belong to or, if there are
+	// none, a time before which all are closed.
 	Interval space.Instant
 	// Maintenance is next due at MaintainAt, and has got as far as Maintained.
 	MaintainAt space.Instant
@@ -67,6 +68,8 @@ type keeper struct {
 
 	// ops are to be committed with the progress.
 	ops []space.Op
+	// failures are the reasons for which entries of this step are to be dead.
+	failures map[space.ID]string
 }
 
 // Run is the grid.ServiceFunc of collections.
@@ -76,7 +79,10 @@ func Run(ctx context.Context, env grid.ServiceEnv) error {
 		return err
 	}
 	for batch := page; ; batch = 1 {
-		k := &keeper{space: space.OnPlatform(env.Space), batch: batch, items: itemType(def.Name), recent: recency{elements: map[string]*list.Element{}}}
+		k := &keeper{
+			space: space.OnPlatform(env.Space), batch: batch, items: itemType(def.Name),
+			recent: recency{elements: map[string]*list.Element{}}, failures: map[space.ID]string{},
+		}
 		err := k.takeOver(ctx, env.Owner, def)
 		if err != nil {
 			return err
@@ -122,12 +128,14 @@ func (k *keeper) step(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	arrivals, through, cut := k.admit(reply.Last().Entries)
-	if end, open := k.intervalEnd(); open && !cut && !reply.Last().More && reply.Clock >= end {
-		arrivals = k.closeInterval(arrivals)
+	entries := reply.Last().Entries
+	arrivals, n := k.admit(entries)
+	if end, open := k.intervalEnd(); open && n == len(entries) && !reply.Last().More && reply.Clock >= end {
+		arrivals, state.Interval = k.closeInterval(arrivals), end
 	}
-	k.ops = append(k.ops, space.TrimOp{Queue: state.Owner, Through: through})
 	if err := k.place(ctx, arrivals); err != nil {
+		return err
+	} else if err := k.settle(ctx, entries[:n]); err != nil {
 		return err
 	}
 	if k.aggregator != nil {
@@ -144,16 +152,19 @@ func (k *keeper) step(ctx context.Context) error {
 	return k.maintainPage(ctx)
 }
 
-// admit filters and aggregates entries. It returns the position of the last
-// that it dealt with, and whether it left any for the next step.
-func (k *keeper) admit(entries []space.Entry) (arrivals []arrival, through space.Position, cut bool) {
+// admit filters and aggregates entries. It returns how many it dealt with: the
+// rest are for the next step.
+func (k *keeper) admit(entries []space.Entry) (arrivals []arrival, n int) {
 	state, size := &k.state.Value, 0
 	for i := range entries {
 		e := &entries[i]
 		if size >= stepBytes || len(arrivals) >= page {
-			return arrivals, through, true
+			return arrivals, i
 		}
-		through, size = e.Position(), size+e.Fields.Size()
+		if size += e.Fields.Size(); e.Type == k.items { // see reject
+			arrivals = append(arrivals, arrival{entry: e.ID, fields: e.Fields})
+			continue
+		}
 		state.Seen++
 		var extra space.Fields
 		if k.reads[typeField] {
@@ -161,22 +172,23 @@ func (k *keeper) admit(entries []space.Entry) (arrivals []arrival, through space
 		}
 		seen := e.Fields.Merge(extra)
 		if k.when != nil {
-			if wanted, err := k.when.Holds(seen); k.failed(err) || !wanted {
+			if wanted, err := k.when.Holds(seen); k.failed(e.ID, err) || !wanted {
 				continue
 			}
 		}
 		if k.aggregator == nil {
-			arrivals = append(arrivals, arrival{fields: e.Fields, extra: extra})
+			arrivals = append(arrivals, arrival{entry: e.ID, fields: e.Fields, extra: extra})
 			continue
 		}
 		if end, open := k.intervalEnd(); open && (e.Clock >= end || k.aggregator.full()) {
 			size += k.aggregator.bytes
 			arrivals = k.closeInterval(arrivals)
 		}
-		state.Interval = e.Clock - e.Clock%space.Instant(k.aggregator.Every)
-		k.failed(k.aggregator.add(seen.Clone()))
+		at := max(e.Clock, state.Interval) // an entry that is retried may have missed its own
+		state.Interval = at - at%space.Instant(k.aggregator.Every)
+		k.failed(e.ID, k.aggregator.add(seen.Clone()))
 	}
-	return arrivals, through, false
+	return arrivals, len(entries)
 }
 
 func (k *keeper) intervalEnd() (_ space.Instant, open bool) {
@@ -192,14 +204,6 @@ func (k *keeper) closeInterval(arrivals []arrival) []arrival {
 	}
 	k.clear(space.Match(grid.StateEntries, groupsOf(k.state.Value.Owner)...))
 	return arrivals
-}
-
-// failed counts an error, if there is one, against the entry in hand.
-func (k *keeper) failed(err error) bool {
-	if state := &k.state.Value; err != nil {
-		state.Skipped, state.Failure, state.FailedAt = state.Skipped+1, fmt.Sprintf("%.500s", err), k.clock
-	}
-	return err != nil
 }
 
 // commit stores the progress with the pending operations, unless another worker
@@ -220,11 +224,11 @@ func (k *keeper) commit(ctx context.Context) error {
 
 func (k *keeper) detail() grid.Detail {
 	state := &k.state.Value
-	detail := grid.Detail{Figures: space.NewFields(space.F("items", k.size), space.F("seen", state.Seen), space.F("skipped", state.Skipped))}
+	detail := grid.Detail{Figures: space.NewFields(space.F("items", k.size), space.F("seen", state.Seen), space.F("failed", state.Skipped))}
 	if k.def.WarnAbove > 0 && k.size > int64(k.def.WarnAbove) {
 		detail.Warning = fmt.Sprintf("it holds %d items, which is above %d", k.size, k.def.WarnAbove)
 	} else if state.Skipped > 0 && k.clock < state.FailedAt.Add(warnFor) {
-		detail.Warning = fmt.Sprintf("%d entries were skipped; the last: %s", state.Skipped, state.Failure)
+		detail.Warning = fmt.Sprintf("the last of its %d failures: %s", state.Skipped, state.Failure)
 	}
 	return detail
 }
