@@ -261,6 +261,30 @@ func TestASpaceThatRefusesNeverBlocksARequestAndDropsAreCounted(t *testing.T) {
 	})
 }
 
+func TestAnOutageCostsOnlyTheBatchWhoseOutcomeIsUnknown(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newSpace(t)
+		var away, back atomic.Bool
+		c := start(t, space.Func(func(ctx context.Context, cmd space.Command) (space.Reply, error) {
+			if !cmd.ReadOnly() {
+				away.Store(true)
+			}
+			if away.Load() && !back.Load() {
+				return space.Reply{}, space.ErrUnavailable
+			}
+			return s.Do(ctx, cmd)
+		}), collector.Config{})
+		for range 5 {
+			logUnit(t.Context(), c, activity.Activity{Type: activity.LogMessage})
+			time.Sleep(time.Minute)
+		}
+		back.Store(true)
+		if found := collected(t, s, c); len(found) != 4 || c.Stats() != (collector.Stats{Stored: 4, Dropped: 1}) {
+			t.Errorf("%d were stored, with %+v", len(found), c.Stats())
+		}
+	})
+}
+
 func TestABadActivityCostsOnlyItsOwnUnit(t *testing.T) {
 	s := newSpace(t)
 	c := start(t, s, collector.Config{Interval: time.Hour})

@@ -47,16 +47,15 @@ func (c *Collector) nextBatch(ctx context.Context) []activity.Unit {
 	}
 }
 
-// store settles a batch. It waits for a space that refuses for now, and finds a
-// unit that is at fault by halves. It never repeats a command whose outcome is
-// unknown, since that could store an activity twice.
+// store settles a batch. It waits for a space that refuses for now, or is away,
+// and finds a unit that is at fault by halves.
 func (c *Collector) store(ctx context.Context, batch []activity.Unit) {
-	err := activity.Store(ctx, c.space, batch)
-	for (errors.Is(err, space.ErrFull) || errors.Is(err, activity.ErrNoStore)) && ctx.Err() == nil {
+	again, err := c.attempt(ctx, batch)
+	for again && ctx.Err() == nil {
 		c.note(err)
 		select {
 		case <-time.After(retryDelay):
-			err = activity.Store(ctx, c.space, batch)
+			again, err = c.attempt(ctx, batch)
 		case <-ctx.Done():
 		}
 	}
@@ -67,6 +66,22 @@ func (c *Collector) store(ctx context.Context, batch []activity.Unit) {
 	}
 	c.note(err)
 	c.settle(batch, err == nil)
+}
+
+// attempt sends a batch, and reports whether to send it again. A write whose
+// outcome is unknown is never repeated, since that could store an activity twice.
+func (c *Collector) attempt(ctx context.Context, batch []activity.Unit) (again bool, err error) {
+	wrote := false
+	err = activity.Store(ctx, space.Func(func(ctx context.Context, cmd space.Command) (space.Reply, error) {
+		wrote = wrote || !cmd.ReadOnly()
+		return c.space.Do(ctx, cmd)
+	}), batch)
+	if errors.Is(err, space.ErrUnavailable) {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		return !wrote && !c.closed, err
+	}
+	return errors.Is(err, space.ErrFull) || errors.Is(err, activity.ErrNoStore), err
 }
 
 // note records the outcome of an attempt, and logs the first of a run of failures.
