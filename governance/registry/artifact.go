@@ -64,7 +64,7 @@ func Get(ctx context.Context, s space.Space, name string) (Artifact, error) {
 }
 
 func errNoArtifact(name string) *space.Error {
-	return space.ErrNotFound.Errorf("there is no artifact %.80q", name)
+	return space.ErrNotFound.Errorf("there is no artifact %.80q; `space registry list` lists them", name)
 }
 
 // A Filter selects artifacts. The zero Filter selects all.

@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/tuplegrid/tuplegrid/space"
+	"github.com/tuplegrid/tuplegrid/worker/descriptor"
 )
 
 // Limits that keep an artifact, and an event, within one entry.
@@ -191,7 +192,7 @@ func (d *decision) attach() *space.Error {
 	lifecycle, deployed := d.lifecycles[d.Lifecycle]
 	switch {
 	case !deployed:
-		return space.ErrInvalid.Errorf("there is no lifecycle %.80q: deploy a descriptor that has it", d.Lifecycle)
+		return space.ErrInvalid.Errorf("there is no lifecycle %.80q: deploy a descriptor that has it; %s", d.Lifecycle, descriptor.Suggest(d.Lifecycle, sortedKeys(d.lifecycles)))
 	case d.attached() >= 0:
 		return space.ErrExists.Errorf("%s already has the lifecycle %s", d.Artifact, d.Lifecycle)
 	case len(d.stays) == maxLifecycles:
@@ -245,7 +246,7 @@ func (d *decision) pick() (picked *Stay, state State, refusal *space.Error) {
 	case d.Lifecycle != "":
 		return nil, state, space.ErrInvalid.Errorf("%s does not have the lifecycle %.80q", d.Artifact, d.Lifecycle)
 	default:
-		return nil, state, space.ErrInvalid.Errorf("%s has no lifecycle: attach one", d.Artifact)
+		return nil, state, space.ErrInvalid.Errorf("%s has no lifecycle: attach one with `space registry attach %[1]s LIFECYCLE`", d.Artifact)
 	}
 }
 

@@ -273,6 +273,7 @@ func TestBadRequestsAreRefusedWithTheCause(t *testing.T) {
 	f.ok(registry.Update(ctx, f, "billing", half))
 	for want, change := range map[string]registry.ArtifactChange{
 		"already exists":            {Operation: registry.OpCreate, Artifact: "billing"},
+		`that has it; did you mean`: {Operation: registry.OpCreate, Artifact: "new", Lifecycle: "apii"},
 		`no lifecycle "apj"`:        {Operation: registry.OpCreate, Artifact: "new", Lifecycle: "apj"},
 		"on one line":               {Operation: registry.OpCreate, Artifact: "a\nb"},
 		"needs the name":            {Operation: registry.OpCreate},

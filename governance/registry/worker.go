@@ -173,6 +173,9 @@ func (d *decision) load(ctx context.Context, s space.Space, job *worker.Job) err
 		return err
 	}
 	found, err := space.Items[Lifecycle](reply.Last().Entries)
+	if d.Lifecycle != "" && !slices.ContainsFunc(found, func(l space.Item[Lifecycle]) bool { return l.Value.Name == d.Lifecycle }) {
+		found, err = space.ReadAll[Lifecycle](ctx, s) // for the refusal to suggest one
+	}
 	d.lifecycles = map[string]Lifecycle{}
 	for _, l := range found {
 		d.lifecycles[l.Value.Name] = l.Value
