@@ -55,7 +55,7 @@ func activityCommands() []*cli.Command {
 		}, {
 			Name: "dependencies", Usage: "print which services call which", ArgsUsage: "[SERVICE]",
 			Description: "Example: space activity dependencies --from 1h --svg > services.svg",
-			Flags:       clientFlags(from, to, &cli.BoolFlag{Name: "svg", Usage: "draw the graph", DisableDefaultText: true}),
+			Flags:       clientFlags(from, to, &cli.BoolFlag{Name: "svg", Usage: "draw the graph"}),
 			Action:      connected(0, 1, showDependencies),
 		}, {
 			Name: "status", Usage: "print what the store holds", Description: "Example: space activity status",
@@ -64,14 +64,12 @@ func activityCommands() []*cli.Command {
 	}}
 }
 
-func storeActivity(c *cli.Context, s *client.Client) (err error) {
-	file := os.Stdin
-	if name := c.Args().First(); name != "-" {
-		if file, err = os.Open(name); err != nil {
-			return err
-		}
-		defer file.Close()
+func storeActivity(c *cli.Context, s *client.Client) error {
+	file, err := openInput(c.Args().First())
+	if err != nil {
+		return err
 	}
+	defer file.Close()
 	units, err := activity.ReadUnits(file)
 	if err != nil {
 		return fmt.Errorf("%s: %w", file.Name(), err)

@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -20,7 +19,6 @@ import (
 	"github.com/tuplegrid/tuplegrid/governance/analytics/schedule"
 	"github.com/tuplegrid/tuplegrid/space"
 	"github.com/tuplegrid/tuplegrid/space/client"
-	"github.com/tuplegrid/tuplegrid/worker/descriptor"
 )
 
 func analyticsCommands() []*cli.Command {
@@ -84,26 +82,11 @@ func sqlFlags(timeout time.Duration, own ...cli.Flag) []cli.Flag {
 		&cli.StringFlag{Name: "memory", DefaultText: "1GiB, or less on a small node", Usage: "let the SQL use this `SIZE` of memory"})...)
 }
 
-// readSQLFile reads a file, or the standard input for "-".
-func readSQLFile(name string) (string, error) {
-	const enough = 4 << 20 // to be past the limit in any encoding
-	file := os.Stdin
-	if name != "-" {
-		var err error
-		if file, err = os.Open(name); err != nil {
-			return "", err
-		}
-		defer file.Close()
-	}
-	data, err := io.ReadAll(io.LimitReader(file, enough))
-	return descriptor.Text(data), err
-}
-
 func sqlQueryOf(c *cli.Context) (q analytics.Query, err error) {
 	if q.Limits, err = analytics.ParseLimits(c.String("timeout"), c.String("memory")); err != nil {
 		return q, err
 	} else if q.SQL = c.Args().First(); q.SQL == "-" {
-		q.SQL, err = readSQLFile("-")
+		q.SQL, err = readText("-")
 	}
 	return q, err
 }
@@ -161,7 +144,7 @@ func saveScript(c *cli.Context, s *client.Client) error {
 	script := analytics.Script{Name: c.Args().First(), Cron: c.String("cron"), Zone: c.String("zone"), Write: c.String("write")}
 	var limitsErr, fileErr error
 	script.Limits, limitsErr = analytics.ParseLimits(c.String("timeout"), c.String("memory"))
-	script.SQL, fileErr = readSQLFile(c.Args().Get(1))
+	script.SQL, fileErr = readText(c.Args().Get(1))
 	if err := cmp.Or(limitsErr, fileErr); err != nil {
 		return err
 	}
@@ -235,7 +218,7 @@ func showScript(c *cli.Context, s *client.Client) error {
 func printSchedule(c *cli.Context) error {
 	const maxCount = 100_000
 	if err := needArgs(c, 1, 1); err != nil {
-		return fmt.Errorf("%w; put the expression in quotes", err)
+		return err
 	} else if c.Int("count") < 1 || c.Int("count") > maxCount {
 		return fmt.Errorf("--count must be from 1 to %d", maxCount)
 	}

@@ -1,39 +1,14 @@
 package main
 
 import (
-	"path/filepath"
 	"slices"
 	"testing"
 	"time"
-
-	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/tuplegrid/tuplegrid/cluster/api"
 	"github.com/tuplegrid/tuplegrid/cluster/clustertest"
 	"github.com/tuplegrid/tuplegrid/governance/analytics"
 )
-
-// TestAnalyticsCommands runs scripts as TestScripts does, with the condition
-// [sql] for a build that has cgo.
-func TestAnalyticsCommands(t *testing.T) {
-	t.Parallel()
-	examples, err := filepath.Abs("../../examples")
-	if err != nil {
-		t.Fatal(err)
-	}
-	testscript.Run(t, testscript.Params{
-		Dir: "testdata/analytics",
-		Setup: func(env *testscript.Env) error {
-			env.Setenv("EXAMPLES", examples)
-			env.Setenv("HOME", env.WorkDir)
-			t, _ := env.T().(testing.TB)
-			env.Values[scriptKey{}] = &scriptState{t: t}
-			return nil
-		},
-		Condition: func(string) (bool, error) { return analytics.Available(), nil },
-		Cmds:      map[string]func(*testscript.TestScript, bool, []string){"serve": serveInScript, "exits": exitsInScript},
-	})
-}
 
 func TestAScheduledScriptSurvivesTheLossOfTheLeader(t *testing.T) {
 	if !analytics.Available() {

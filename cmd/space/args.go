@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -109,14 +108,6 @@ func needArgs(c *cli.Context, least, most int) error {
 		return fmt.Errorf("usage: %s", usage)
 	}
 	return nil
-}
-
-// openInput opens a file or, for "-", the standard input.
-func openInput(name string) (*os.File, error) {
-	if name == "-" {
-		return os.Stdin, nil
-	}
-	return os.Open(name)
 }
 
 // A duration is a flag's value, as space.ParseDuration reads it.

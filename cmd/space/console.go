@@ -15,7 +15,7 @@ func consoleCommands() []*cli.Command {
 	return []*cli.Command{{
 		Name: "console", Category: "Operating", Usage: "print a link that signs in to the web console once, and open it",
 		Description: "Example: space console",
-		Flags:       clientFlags(&cli.BoolFlag{Name: "no-open", Usage: "only print the link, as in a pipe", DisableDefaultText: true}),
+		Flags:       clientFlags(&cli.BoolFlag{Name: "no-open", Usage: "only print the link, as in a pipe"}),
 		Action: connected(0, 0, func(c *cli.Context, s *client.Client) error {
 			link, err := console.Link(c.Context, s.URL())
 			if err != nil {

@@ -14,7 +14,7 @@ import (
 func deadCommand() *cli.Command {
 	const selection = "ID | TYPE [CONDITION…] | --all"
 	flags := func() []cli.Flag {
-		return clientFlags(&cli.BoolFlag{Name: "all", Usage: "select the dead entries of every type", DisableDefaultText: true})
+		return clientFlags(&cli.BoolFlag{Name: "all", Usage: "select the dead entries of every type"})
 	}
 	return &cli.Command{
 		Name: "dead", Category: "Entries", Usage: "deal with entries that ran out of attempts", Description: "Example: space dead list",

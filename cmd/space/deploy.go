@@ -33,7 +33,7 @@ func deployCommands() []*cli.Command {
 		Flags: clientFlags(
 			variablesFlag(),
 			&cli.StringSliceFlag{Name: "consume", Usage: "for a rule file, drop the originals of this `TYPE`"},
-			&cli.BoolFlag{Name: "dry-run", Usage: "show what would change, and change nothing", DisableDefaultText: true},
+			&cli.BoolFlag{Name: "dry-run", Usage: "show what would change, and change nothing"},
 		),
 		Action: deploy,
 	}, {

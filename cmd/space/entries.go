@@ -36,7 +36,7 @@ func entryCommands() []*cli.Command {
 	}, {
 		Name: "update", Category: "Entries", Usage: "change fields of an entry that nobody holds", ArgsUsage: "ID field=value…",
 		Description: "Example: space update 42 quantity=2 --if-version 1",
-		Flags:       clientFlags(versionFlag(), &cli.BoolFlag{Name: "replace", Usage: "drop the other fields", DisableDefaultText: true}),
+		Flags:       clientFlags(versionFlag(), &cli.BoolFlag{Name: "replace", Usage: "drop the other fields"}),
 		Action:      connected(2, -1, updateEntry),
 	}, {
 		Name: "cancel", Category: "Entries", Usage: "remove an entry, even one that is claimed or delayed", ArgsUsage: "ID",
@@ -49,7 +49,7 @@ func searchFlags(own ...cli.Flag) []cli.Flag {
 	return clientFlags(append(own,
 		durationFlag("wait", "wait up to `DURATION` for a match", 0),
 		&cli.IntFlag{Name: "max", Value: 1, Usage: "return up to `N` entries"},
-		&cli.BoolFlag{Name: "all", Usage: "return every match", DisableDefaultText: true},
+		&cli.BoolFlag{Name: "all", Usage: "return every match"},
 	)...)
 }
 

@@ -14,7 +14,7 @@ import (
 )
 
 func jsonFlag() cli.Flag {
-	return &cli.BoolFlag{Name: "json", Usage: "print JSON Lines, as in a pipe", DisableDefaultText: true}
+	return &cli.BoolFlag{Name: "json", Usage: "print JSON Lines, as in a pipe"}
 }
 
 // forPeople reports whether output is to be tables and sentences.

@@ -83,7 +83,7 @@ func attachmentCommand(operation registry.Operation, usage string) *cli.Command 
 
 func lifecycleChangeCommands() []*cli.Command {
 	undo := func(usage string) cli.Flag {
-		return &cli.BoolFlag{Name: "undo", Usage: usage, DisableDefaultText: true}
+		return &cli.BoolFlag{Name: "undo", Usage: usage}
 	}
 	return []*cli.Command{
 		lifecycleChangeCommand("promote", "take the action Promote", "", "", func(c *registry.LifecycleChange, _ string) { c.Action = "Promote" }),

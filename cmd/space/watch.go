@@ -21,7 +21,7 @@ func watchCommand() *cli.Command {
 		Description: "Example: space watch Order state=CLOSED",
 		Flags: clientFlags(
 			&cli.StringFlag{Name: "on", Value: "arrivals", Usage: "the `KINDS` of change: arrivals, removals, any, or some of written, entered, updated, left, taken, expired, cancelled, died, returned, unlocked"},
-			&cli.BoolFlag{Name: "existing", Usage: "begin with the entries that already match", DisableDefaultText: true},
+			&cli.BoolFlag{Name: "existing", Usage: "begin with the entries that already match"},
 			&cli.IntFlag{Name: "max", Usage: "stop after `N` changes", DefaultText: "never"},
 			&cli.StringFlag{Name: "resume", Usage: "go on after the `CURSOR` of an earlier watch with the same arguments"},
 			durationFlag("keep", "stay resumable for `DURATION` after stopping", feed.DefaultKeep),

@@ -54,7 +54,7 @@ func workerCommands() []*cli.Command {
 		Name: "logs", Category: deploymentsCategory, Usage: "show what workers have printed, and their failures", ArgsUsage: "NAME[/WORKER]",
 		Description: "Example: space logs shop/Order.OPEN --follow",
 		Flags: clientFlags(
-			&cli.BoolFlag{Name: "follow", Aliases: []string{"f"}, Usage: "go on with new lines", DisableDefaultText: true},
+			&cli.BoolFlag{Name: "follow", Aliases: []string{"f"}, Usage: "go on with new lines"},
 			&cli.UintFlag{Name: "tail", Usage: "start with only the last `N` lines", DefaultText: "all"},
 		),
 		Action: connected(1, 1, showLogs),

@@ -2,11 +2,9 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"math"
-	"os"
-	"sync"
 
+	"github.com/tuplegrid/tuplegrid/examples/internal/demo"
 	"github.com/tuplegrid/tuplegrid/space"
 	"github.com/tuplegrid/tuplegrid/worker"
 	"github.com/tuplegrid/tuplegrid/worker/grid"
@@ -33,20 +31,9 @@ func step(_ context.Context, o Order) (Order, error) {
 // hostCustomWorker makes this program a host that has the class, until stop is
 // called.
 func hostCustomWorker(ctx context.Context, s space.Space) (stop func()) {
-	host := grid.Host{
+	return demo.Host(ctx, s, &grid.Host{
 		Handlers: map[string]worker.Handler{customClass: worker.Handle(step)},
 		// This is for a service that names no template.
 		Takes: map[string]space.Template{customClass: space.Match("Order", space.In("state", "PENDING", "OPEN"))},
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	var hosting sync.WaitGroup
-	hosting.Go(func() {
-		if err := host.Run(ctx, s); err != nil {
-			fmt.Fprintln(os.Stderr, "hosting:", err)
-		}
 	})
-	return func() {
-		cancel()
-		hosting.Wait()
-	}
 }

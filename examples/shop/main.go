@@ -52,12 +52,7 @@ func main() {
 	console := flag.Bool("console", false, "keep running, with live data for the web console")
 	flag.Parse()
 	demo.Main(cluster.Config{}, func(ctx context.Context, s space.Space) error {
-		// The host lasts as long as the example's context.
-		go func() {
-			if err := host().Run(ctx, s); err != nil {
-				fmt.Fprintln(os.Stderr, "hosting:", err)
-			}
-		}()
+		defer demo.Host(ctx, s, host())()
 		if err := run(ctx, s, os.Stdout); err != nil || !*console {
 			return err
 		}

@@ -1,4 +1,5 @@
-// Package demo is what the examples share: finding a space, and deploying to it.
+// Package demo is what the examples share: finding a space, deploying to it, and
+// hosting workers.
 package demo
 
 import (
@@ -8,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"os/signal"
+	"sync"
 
 	"github.com/tuplegrid/tuplegrid/cluster"
 	"github.com/tuplegrid/tuplegrid/space"
@@ -16,19 +18,18 @@ import (
 	"github.com/tuplegrid/tuplegrid/worker/grid"
 )
 
-// Main runs an example, as WithSpace does, and exits if it fails.
+// Main runs an example on the cluster at SPACE_URL or, without that, on an
+// embedded node whose data is removed afterwards. It exits if the example fails.
 func Main(config cluster.Config, example func(context.Context, space.Space) error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	err := WithSpace(ctx, config, example)
+	err := withSpace(ctx, config, example)
 	if stop(); err != nil && !errors.Is(err, context.Canceled) {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
 }
 
-// WithSpace runs an example on the cluster at SPACE_URL or, without that, on an
-// embedded node whose data is removed afterwards.
-func WithSpace(ctx context.Context, config cluster.Config, example func(context.Context, space.Space) error) (err error) {
+func withSpace(ctx context.Context, config cluster.Config, example func(context.Context, space.Space) error) (err error) {
 	if url := os.Getenv("SPACE_URL"); url != "" {
 		remote, err := client.Dial(ctx, url)
 		if err != nil {
@@ -58,4 +59,19 @@ func Deploy(ctx context.Context, s space.Space, files fs.FS, name string) error 
 	}
 	_, err = grid.Await(ctx, s, plan.Name)
 	return err
+}
+
+// Host runs a host until stop is called, which waits for its workers to drain.
+func Host(ctx context.Context, s space.Space, host *grid.Host) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var hosting sync.WaitGroup
+	hosting.Go(func() {
+		if err := host.Run(ctx, s); err != nil {
+			fmt.Fprintln(os.Stderr, "hosting:", err)
+		}
+	})
+	return func() {
+		cancel()
+		hosting.Wait()
+	}
 }

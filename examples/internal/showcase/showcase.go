@@ -35,7 +35,9 @@ var files embed.FS
 // calling example again and again among traffic of its own.
 func Run(ctx context.Context, s space.Space, out io.Writer, example func(context.Context) error) error {
 	api := "checkout-" + strings.ToLower(rand.Text()[:4])
-	if err := cmp.Or(prepare(ctx, s, api), printLink(ctx, s, out)); err != nil {
+	if err := prepare(ctx, s, api); err != nil {
+		return err
+	} else if err := printLink(ctx, s, out); err != nil {
 		return err
 	}
 	stock := collector.New(s, collector.Config{Service: "stock"})
