@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -60,8 +61,8 @@ func writeFixture(t *testing.T) []byte {
 	if _, said, err := o.try("analytics", "save", "usage", "testdata/everything.sql"); err != nil {
 		t.Logf("the fixture has no script: %s", said)
 	}
-	token, _, _ := strings.Cut(o.run("token create reader --allow read:Plain"), "@")
-	contents := fixtureContents{Token: token[strings.Index(token, "space://"):], Held: []held{o.populate("early")}}
+	token := regexp.MustCompile(`space://\w+`).FindString(o.run("token create reader --allow read:Plain"))
+	contents := fixtureContents{Token: token, Held: []held{o.populate("early")}}
 	o.ops(space.CancelOp{ID: o.ops(space.WriteOp{Type: "Padding", Fields: space.NewFields(space.F("zeros", space.Bytes(make([]byte, 600<<10))))}).ID})
 	clustertest.Await(t, "a snapshot", func() bool { return len(checked(filepath.Glob(root+"/data/raft/snapshots/*.snapshot"))) > 0 })
 	contents.Held = append(contents.Held, o.populate("late"))

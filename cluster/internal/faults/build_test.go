@@ -35,8 +35,20 @@ type breakage struct {
 	fault, finding string
 }
 
+// deferredSync syncs one append in fifty, once the cluster has formed.
+const deferredSync = `return f.deferredSync()
+}
+
+var appends atomic.Int64
+
+func (f segmentFile) deferredSync() error {
+	if n := appends.Add(1); n > 50 && n%50 != 0 {
+		return nil
+	}
+	err := f.File.Sync()`
+
 var breakages = map[string]breakage{
-	"fsync":         {"cluster/replica/internal/storage/files.go", "err := f.File.Sync()", "var err error", "blackout", "lost|not linearizable"},
+	"fsync":         {"cluster/replica/internal/storage/files.go", "err := f.File.Sync()", deferredSync, "blackout", "lost|not linearizable"},
 	"deduplication": {"space/store/session.go", "from.answers[req.Seq]; ok", "from.answers[req.Seq]; ok && false", "kill-leader", "repeated|not linearizable"},
 	"fencing":       {"space/store/claim.go", "r.hold.id != claim.Fence", "false", "pause", "stale claim"},
 }

@@ -58,9 +58,10 @@ func (j *jobs) note(list *[]int, number int) {
 
 func (j *jobs) produce(c *caller, number int) {
 	write, kind := must(space.NewWrite(Job{number, strings.Repeat("x", c.dice.IntN(4000))})), c.dice.IntN(10)
-	if kind == 0 {
+	switch kind {
+	case 0:
 		write.TTL = time.Millisecond + upTo(c.dice, 20*time.Millisecond)
-	} else if kind == 1 {
+	case 1:
 		write.Delay = 10 * time.Millisecond
 	}
 	reply, ok := c.do(command(write))
