@@ -385,6 +385,19 @@ func TestRedeployingAppliesNewLimitsToTheItems(t *testing.T) {
 	}
 }
 
+func TestANewKeyKeepsTheItemsThatItFits(t *testing.T) {
+	const totals = `totals: {from: Tick, consume: true, key: "%s", set: {sum: (old.sum ?? 0) + n}}`
+	f := start(t, fmt.Sprintf(totals, "id"))
+	f.Write("Tick", `{"id":"ada","n":1}`, `{"id":"Bob","n":2}`, `{"n":4}`)
+	f.await("totals", "ada:1 Bob:2", "sum")
+	f.Halt()
+	f.Deploy(descriptorOf(fmt.Sprintf(totals, "lower(id ?? 'none')")))
+	f.retryDead(1)
+	f.Write("Tick", `{"id":"Ada","n":8}`)
+	f.Resume()
+	f.await("totals", "ada:9 none:4", "sum")
+}
+
 func TestTwoWorkersOfOneCollectionCountEachEntryOnce(t *testing.T) {
 	f := start(t, `total: {from: Tick, key: "'all'", set: {sum: (old.sum ?? 0) + n}}`)
 	f.Halt()

@@ -38,8 +38,8 @@ func (k *keeper) takeOver(ctx context.Context, owner string, def Definition) err
 			return err
 		}
 	}
-	if !slices.Equal(was.Key, def.Key) {
-		k.clear(space.Match(k.items))
+	if err := k.changeKey(ctx, def.Key); err != nil {
+		return err
 	}
 	if def.Maintain != nil && (state.MaintainAt == 0 || state.MaintainAt > k.clock.Add(def.Maintain.Every)) {
 		state.MaintainAt = k.clock.Add(def.Maintain.Every)
@@ -62,6 +62,29 @@ func (k *keeper) takeOver(ctx context.Context, owner string, def Definition) err
 	}
 	state.Definition = def
 	return k.commit(ctx)
+}
+
+// changeKey removes the items that would not have the same key under a new one.
+// They cannot be moved: nothing says how two that then shared a key would merge.
+func (k *keeper) changeKey(ctx context.Context, sources []string) error {
+	if slices.Equal(k.def.Key, sources) {
+		return nil
+	} else if len(k.def.Key) == 0 || len(sources) == 0 {
+		k.clear(space.Match(k.items))
+		return nil
+	}
+	c := compiler{reads: map[string]bool{}}
+	exprs := c.exprs(sources)
+	err := cmp.Or(c.err, k.commit(ctx))
+	for after, more := space.Position(0), true; more && err == nil; {
+		after, more, err = k.revisePage(ctx, after, func(e *space.Entry) {
+			parts, _ := evalAll(exprs, e.Fields) // if that fails, there is no key
+			if key, _ := Key(parts...); key != e.Unique {
+				k.remove(e.Unique)
+			}
+		}, nil)
+	}
+	return err
 }
 
 func (k *keeper) loadGroups(ctx context.Context) error {
