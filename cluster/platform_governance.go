@@ -9,6 +9,7 @@ import (
 
 func (p *platform) addGovernance() {
 	p.loader.Sections = append(p.loader.Sections, registry.Section(), network.Section(), collection.Section(), policy.Section())
+	p.loader.Finish = append(p.loader.Finish, network.KeepReplaced)
 	p.services[registry.Kind] = registry.Run
 	p.services[network.Kind] = network.Run
 	p.services[collection.Kind] = collection.Run

@@ -43,7 +43,7 @@ name: tally
 networks:
   net:
     a: {from: Tick, consume: true, set: {a: %d}, lease: 1s}
-    b: {from: a, rules: {file: test.siddhi, publish: Row}, linger: 1ms}
+    b: {from: a, rules: {file: test.siddhi, publish: Row}}
     c: {from: b, set: {c: %[1]d}, write: Out, lease: 1s}
 collections:
   ticks: {from: Tick, key: n, set: {times: (old.times ?? 0) + 1}}

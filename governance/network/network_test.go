@@ -10,6 +10,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/tuplegrid/tuplegrid/governance/internal/rig"
 	"github.com/tuplegrid/tuplegrid/governance/network"
@@ -23,6 +25,7 @@ import (
 
 var platform = rig.Platform{
 	Sections: []descriptor.Section{network.Section()},
+	Finish:   []func(*descriptor.Doc){network.KeepReplaced},
 	Services: map[string]grid.ServiceFunc{network.Kind: network.Run, rules.Kind: rules.Run},
 }
 
@@ -165,7 +168,7 @@ func TestUpgradesUnderLoadLoseAndRepeatNothing(t *testing.T) {
 	deploy := func(v int) {
 		f.Deploy(net(
 			fmt.Sprintf(`a: {from: Tick, consume: true, set: {a: %d}, instances: 2}`, v),
-			`b: {from: a, rules: {file: b.siddhi}, linger: 1ms}`,
+			`b: {from: a, rules: {file: b.siddhi}}`,
 			fmt.Sprintf(`c: {from: b, set: {c: %d}, write: Out}`, v),
 		), "b.siddhi", fmt.Sprintf("define stream Tick (n long, a long);\nfrom Tick select n, a, %d as b insert into Row;", v))
 	}
@@ -200,10 +203,10 @@ func TestUpgradesUnderLoadLoseAndRepeatNothing(t *testing.T) {
 const pairs = `define stream Tick (n long);
 from Tick#window.lengthBatch(2) select sum(n) as total insert into Pair;`
 
-func TestARuleSeesWhatPassesItsConditionAndKeepsItsStateWithItsVersion(t *testing.T) {
+func TestARuleSeesWhatPassesItsConditionAndKeepsItsStateWhenLaterNodesChange(t *testing.T) {
 	f := start(t, nil)
 	deploy := func(label string) {
-		f.Deploy(net(`pairs: {from: Tick, when: "!internal", rules: pairs.siddhi, version: one}`, `tag: {from: pairs, set: {tag: `+label+`}, write: Out}`), "pairs.siddhi", pairs)
+		f.Deploy(net(`pairs: {from: Tick, when: "!internal", rules: pairs.siddhi}`, `tag: {from: pairs, set: {tag: `+label+`}, write: Out}`), "pairs.siddhi", pairs)
 	}
 	deploy("1")
 	f.Write("Tick", `{"n":1}`, `{"n":100,"internal":true}`, `{"n":2,"internal":false}`, `{"n":10}`)
@@ -213,6 +216,65 @@ func TestARuleSeesWhatPassesItsConditionAndKeepsItsStateWithItsVersion(t *testin
 	f.Write("Tick", `{"n":20}`)
 	f.await("Out", `{"total":3,"tag":1}`, `{"total":30,"tag":2}`)
 	f.await("Pair", `{"total":3}`, `{"total":30}`)
+}
+
+func TestAnAbsenceThatSpansAChangeOfItsRuleIsJudgedOnAllEntries(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := fixture{platform.Start(t, spacetest.New()), t}
+		deploy := func(more string) {
+			f.Deploy(net(`watch: {rules: watch.siddhi}`, `tell: {from: watch, write: Out}`), "watch.siddhi", `
+define stream Asked (n long);
+define stream Answered (n long);
+from every a=Asked -> not Answered[n == a.n] for 10 sec select a.n as n insert into Late;`+more)
+			synctest.Wait()
+		}
+		deploy("")
+		f.Write("Asked", `{"n":1}`, `{"n":2}`)
+		synctest.Wait()
+		deploy("\nfrom Answered[n < 0] select n insert into Odd;")
+		f.Write("Answered", `{"n":1}`)
+		synctest.Wait()
+		f.Advance(11 * time.Second)
+		f.await("Out", `{"n":2}`)
+	})
+}
+
+func TestTheNodesAfterARuleStayUntilItHasChanged(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := fixture{platform.Start(t, spacetest.New()), t}
+		deploy := func(label string) {
+			f.Deploy(net(`pairs: {rules: pairs.siddhi}`, `tag: {from: pairs, set: {tag: `+label+`}}`), "pairs.siddhi", pairs)
+			time.Sleep(5 * time.Second)
+		}
+		deploy("1")
+		f.Must(grid.Pause(t.Context(), f, "test/net.pairs@state"))
+		if deploy("2"); len(f.queues()) != 3 {
+			t.Errorf("while the rule may still send to the old node, the queues are %v", f.queues())
+		}
+		f.Must(grid.Resume(t.Context(), f, "test"))
+		f.awaitQueues(2)
+	})
+}
+
+func TestARemovedNetworkFinishesItsBacklog(t *testing.T) {
+	for name, rest := range map[string]string{"of two": "networks: {other: {a: {from: Tock}}}", "with its section": ""} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			f := start(t, nil)
+			f.Halt()
+			f.Deploy(net(`a: {from: Tick, consume: true}`, `b: {from: a, rules: pairs.siddhi}`, `c: {from: b, write: Out}`), "pairs.siddhi", pairs)
+			f.Write("Tick", `{"n":1}`, `{"n":2}`)
+			f.Deploy("name: test\n" + rest)
+			f.Write("Tick", `{"n":3}`)
+			f.Resume()
+			f.await("Out", `{"total":3}`)
+			f.awaitQueues(0)
+			f.await("Tick", `{"n":3}`)
+			if status, stays := f.Status()["network.net"]; stays {
+				t.Errorf("the network is still there: %+v", status)
+			}
+		})
+	}
 }
 
 func TestMistakesInADescriptorNameTheirLine(t *testing.T) {

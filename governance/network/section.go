@@ -9,13 +9,16 @@
 // after it, and is part of its queue's name. An entry therefore finishes in the
 // version that it entered. Deploying keeps the versions that it replaces, cut
 // off from new entries, and the network's service drops each once it is empty.
+//
+// A rule that has state is the exception. Two versions of it would each see a
+// part of its stream, and so miss patterns and report false absences. It has one
+// version, and changes in place.
 package network
 
 import (
 	"cmp"
 	"fmt"
 	"slices"
-	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -26,11 +29,11 @@ import (
 	"github.com/tuplegrid/tuplegrid/worker/grid"
 )
 
-// DefaultLinger is how long a replaced rule runs on after its last entry, for
-// its timers to fire.
-const DefaultLinger = time.Minute
-
-const maxNodes = 256
+const (
+	maxNodes = 256
+	// statefulVersion is that of every rule that has state.
+	statefulVersion = "state"
+)
 
 // Section returns the networks section of a descriptor.
 func Section() descriptor.Section { return descriptor.Section{Key: "networks", Compile: compile} }
@@ -59,8 +62,13 @@ func compile(d *descriptor.Doc, section *descriptor.Node) {
 		name.Check(err)
 		d.Plan.Services = append(d.Plan.Services, service)
 	}
-	d.Plan.Amend = append(d.Plan.Amend, keepReplaced)
+	KeepReplaced(d)
 }
+
+// KeepReplaced makes a plan keep the versions that it replaces until they are
+// empty. Section does so itself. In descriptor.Loader.Finish it also covers a
+// descriptor from which the whole section has been removed.
+func KeepReplaced(d *descriptor.Doc) { d.Plan.Amend = append(d.Plan.Amend, keepReplaced) }
 
 // A graph is a network that is being compiled.
 type graph struct {
@@ -150,7 +158,7 @@ func (g *graph) read(v *node) {
 	}
 	when := d.Expr(n.Get("when"), input)
 	if file := n.Get("rules"); file != nil {
-		n.Allow(append([]string{"rules", "linger"}, sharedKeys...)...)
+		n.Allow(append([]string{"rules"}, sharedKeys...)...)
 		v.rule, v.unfiltered = new(rules.Read(d, file)), nil
 		v.rule.When = when
 		return
@@ -196,7 +204,7 @@ func (g *graph) build(v *node) stage {
 	} else {
 		v.spec.Relay.Send = s.Next
 	}
-	s.Version = cmp.Or(n.Get("version").Name(), g.digest(v))
+	s.Version = cmp.Or(n.Get("version").Name(), v.version())
 	s.Name = g.name + "." + v.name + "@" + s.Version
 	v.queue = d.Plan.Owner(grid.Service{Name: s.Name})
 	first := len(d.Plan.Queues)
@@ -204,7 +212,6 @@ func (g *graph) build(v *node) stage {
 		v.at.Errorf("two nodes have the name %s.%s", g.name, v.name)
 	}
 	if v.rule != nil {
-		s.Linger = cmp.Or(n.Get("linger").Duration(), DefaultLinger)
 		d.Fail(rules.Add(&d.Plan, s.Name, *v.rule))
 	} else {
 		v.spec.Name, v.spec.Take = g.name+"."+v.name, space.Template{Queue: v.queue}
@@ -223,9 +230,12 @@ func (g *graph) build(v *node) stage {
 	return s
 }
 
-// digest identifies what a node does to an entry, but not how or where it runs,
+// version identifies what a node does to an entry, but not how or where it runs,
 // so that a change of that applies to its backlog too.
-func (g *graph) digest(v *node) string {
+func (v *node) version() string {
+	if v.rule != nil && hasState(v.rule) {
+		return statefulVersion
+	}
 	what := struct {
 		Rule   *rules.Rule
 		Action worker.Action
@@ -238,4 +248,9 @@ func (g *graph) digest(v *node) string {
 	fields, err := space.Marshal(what)
 	v.at.Check(err)
 	return space.Digest(fields.Encoded())[:8]
+}
+
+func hasState(rule *rules.Rule) bool {
+	program, err := rule.Compile() // rules.Add reports the error
+	return err == nil && (!program.Stateless() || rule.EventTime.Field != "")
 }

@@ -16,13 +16,18 @@ import (
 // Kind is the kind of service that Run runs.
 const Kind = "network"
 
-const pollInterval = 250 * time.Millisecond
+const (
+	pollInterval = 250 * time.Millisecond
+	// A rule empties its queue once all that came of it is written, unless its
+	// state is large. Such a one has ruleGrace after reading its last entry.
+	ruleGrace = time.Minute
+)
 
 // Run is the grid.ServiceFunc that drops a network's replaced versions once
 // they are empty. Doing so changes its configuration, and so restarts it.
 func Run(ctx context.Context, env grid.ServiceEnv) error {
 	deployment, service, _ := strings.Cut(env.Owner, "/")
-	r := reaper{env: env, deployment: deployment, service: service, idleSince: map[string]time.Time{}}
+	r := reaper{env: env, deployment: deployment, service: service, idleSince: map[string]time.Time{}, adopted: map[string]space.Fields{}}
 	if err := env.Config.Decode(&r.layout); err != nil {
 		return err
 	}
@@ -48,6 +53,8 @@ type reaper struct {
 	deployment, service string
 	// idleSince is when each rule was first seen to have read its whole queue.
 	idleSince map[string]time.Time
+	// adopted is the configuration that each rule was last seen to have.
+	adopted map[string]space.Fields
 }
 
 func (r *reaper) reap(ctx context.Context) error {
@@ -85,13 +92,17 @@ func (r *reaper) reap(ctx context.Context) error {
 // dropEmpty removes the replaced stages that hold nothing, and that nothing can
 // reach any more. Each is looked at only after all that send to it are dropped.
 func (r *reaper) dropEmpty(ctx context.Context, plan *grid.Plan, l *layout) (dropped bool, _ error) {
+	settled, err := r.rulesFollow(ctx, plan, l)
+	if err != nil {
+		return false, err
+	}
 	var detail grid.Detail
 	for i, replaced := 0, 0; i < len(l.Stages); i++ {
 		s := l.Stages[i]
 		if !s.Replaced {
 			continue
 		}
-		empty, dead, err := r.isEmpty(ctx, &s, s.queue(plan), l.fed(s.queue(plan)))
+		empty, dead, err := r.isEmpty(ctx, s.queue(plan), s.rule(plan) != nil, !settled || l.fed(s.queue(plan)))
 		if err != nil {
 			return false, err
 		} else if empty {
@@ -108,14 +119,29 @@ func (r *reaper) dropEmpty(ctx context.Context, plan *grid.Plan, l *layout) (dro
 	return dropped, nil
 }
 
-func (r *reaper) isEmpty(ctx context.Context, s *stage, queue string, fed bool) (empty bool, dead int64, _ error) {
-	if s.Linger == 0 {
-		all := []space.Template{{Queue: queue}}
-		reply, err := space.Do(ctx, r.env.Space, space.CountOp{Templates: all, Status: space.AnyStatus}, space.CountOp{Templates: all, Status: space.Dead})
-		if err != nil {
-			return false, 0, err
+// rulesFollow reports whether each rule has changed to what the plan says. Until
+// then it may send to a stage that the layout shows as cut off.
+func (r *reaper) rulesFollow(ctx context.Context, plan *grid.Plan, l *layout) (bool, error) {
+	for _, s := range l.Stages {
+		rule := s.rule(plan)
+		if rule == nil || r.adopted[s.Name] == rule.Config {
+			continue
 		}
-		return !fed && reply.Results[0].Count == 0, reply.Results[1].Count, nil
+		if adopted, err := rules.Adopted(ctx, r.env.Space, plan.Owner(*rule), rule.Config); err != nil || !adopted {
+			return false, err
+		}
+		r.adopted[s.Name] = rule.Config
+	}
+	return true, nil
+}
+
+func (r *reaper) isEmpty(ctx context.Context, queue string, isRule, fed bool) (empty bool, dead int64, _ error) {
+	all := []space.Template{{Queue: queue}}
+	reply, err := space.Do(ctx, r.env.Space, space.CountOp{Templates: all, Status: space.AnyStatus}, space.CountOp{Templates: all, Status: space.Dead})
+	if err != nil {
+		return false, 0, err
+	} else if held := reply.Results[0].Count; !isRule || held == 0 {
+		return !fed && held == 0, reply.Results[1].Count, nil
 	}
 	backlog, err := rules.Backlog(ctx, r.env.Space, queue)
 	if err != nil || fed || backlog > 0 {
@@ -124,5 +150,5 @@ func (r *reaper) isEmpty(ctx context.Context, s *stage, queue string, fed bool) 
 	} else if r.idleSince[queue].IsZero() {
 		r.idleSince[queue] = time.Now()
 	}
-	return time.Since(r.idleSince[queue]) >= s.Linger, 0, nil
+	return time.Since(r.idleSince[queue]) >= ruleGrace, 0, nil
 }

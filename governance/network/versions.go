@@ -3,8 +3,8 @@ package network
 import (
 	"slices"
 	"strings"
-	"time"
 
+	"github.com/tuplegrid/tuplegrid/governance/rules"
 	"github.com/tuplegrid/tuplegrid/space"
 	"github.com/tuplegrid/tuplegrid/worker"
 	"github.com/tuplegrid/tuplegrid/worker/grid"
@@ -20,11 +20,9 @@ type stage struct {
 	// if it is a rule. Its worker has it too, once it is replaced.
 	Name string
 	// Queues are all its subscriptions, and Next those that it sends to.
-	Queues []string
-	Next   []string `space:",omitempty"`
-	// Linger is set for a rule.
-	Linger   time.Duration `space:",omitempty"`
-	Replaced bool          `space:",omitempty"`
+	Queues   []string
+	Next     []string `space:",omitempty"`
+	Replaced bool     `space:",omitempty"`
 }
 
 const servicePrefix = "network."
@@ -37,33 +35,57 @@ func (l layout) service(network string) (grid.Service, error) {
 // layoutOf returns the layout of a plan's service. It is empty if there is none
 // such.
 func layoutOf(plan *grid.Plan, service string) (l layout, err error) {
-	if i := slices.IndexFunc(plan.Services, func(s grid.Service) bool { return s.Kind == Kind && s.Name == service }); i >= 0 {
+	if i := serviceIndex(plan, Kind, service); i >= 0 {
 		err = plan.Services[i].Config.Decode(&l)
 	}
 	return l, err
 }
 
+// store puts the layout in a detached plan. A network with no stages is removed.
 func (l layout) store(plan *grid.Plan, service string) error {
 	replacement, err := l.service(strings.TrimPrefix(service, servicePrefix))
-	plan.Services[slices.IndexFunc(plan.Services, func(s grid.Service) bool { return s.Kind == Kind && s.Name == service })] = replacement
+	switch i := serviceIndex(plan, Kind, service); {
+	case i < 0:
+		plan.Services = append(plan.Services, replacement)
+	case len(l.Stages) == 0:
+		plan.Services = slices.Delete(plan.Services, i, i+1)
+	default:
+		plan.Services[i] = replacement
+	}
 	return err
 }
 
+func serviceIndex(plan *grid.Plan, kind, name string) int {
+	return slices.IndexFunc(plan.Services, func(s grid.Service) bool { return s.Kind == kind && s.Name == name })
+}
+
 func (s *stage) queue(plan *grid.Plan) string { return plan.Owner(grid.Service{Name: s.Name}) }
+
+// rule returns the stage's service, or nil if it is an action.
+func (s *stage) rule(plan *grid.Plan) *grid.Service {
+	if i := serviceIndex(plan, rules.Kind, s.Name); i >= 0 {
+		return &plan.Services[i]
+	}
+	return nil
+}
 
 // detach gives a copy of a plan its own lists.
 func detach(plan *grid.Plan) {
 	plan.Workers, plan.Services, plan.Queues = slices.Clone(plan.Workers), slices.Clone(plan.Services), slices.Clone(plan.Queues)
 }
 
-// keepReplaced carries into next the stages that its networks had and no longer
-// have, cut off from the types that they subscribed to.
+// keepReplaced carries into next the stages that previous has and it lacks, cut
+// off from the types that they subscribed to. A network that next lacks stays
+// with only those.
 func keepReplaced(previous, next *grid.Plan) error {
 	if previous == nil {
 		return nil
 	}
 	detach(next)
 	for _, service := range previous.Services {
+		if service.Kind != Kind {
+			continue
+		}
 		was, err := layoutOf(previous, service.Name)
 		if err != nil {
 			return err
@@ -71,15 +93,13 @@ func keepReplaced(previous, next *grid.Plan) error {
 		is, err := layoutOf(next, service.Name)
 		if err != nil {
 			return err
-		} else if service.Kind != Kind || len(is.Stages) == 0 {
-			continue
 		}
 		for _, s := range was.Stages {
-			if i := slices.IndexFunc(is.Stages, func(other stage) bool { return other.Name == s.Name }); i < 0 {
+			if !slices.ContainsFunc(is.Stages, func(other stage) bool { return other.Name == s.Name }) {
 				s.Replaced = true
 				is.Stages = append(is.Stages, s)
 				s.carry(previous, next)
-			} else if (is.Stages[i].Linger == 0) != (s.Linger == 0) {
+			} else if (s.rule(previous) == nil) != (s.rule(next) == nil) {
 				return space.ErrConflict.Errorf("%s cannot change between rules and an action and keep its version", s.Name)
 			}
 		}

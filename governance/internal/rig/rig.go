@@ -23,6 +23,7 @@ const Patience = time.Minute
 // A Platform is what a rig can deploy and run.
 type Platform struct {
 	Sections []descriptor.Section
+	Finish   []func(*descriptor.Doc)
 	Services map[string]grid.ServiceFunc
 	Handlers map[string]worker.Handler
 }
@@ -33,7 +34,7 @@ func (p Platform) Load(text string, files ...string) (*grid.Plan, error) {
 	for i := 0; i < len(files); i += 2 {
 		folder[files[i]] = &fstest.MapFile{Data: []byte(files[i+1])}
 	}
-	return (&descriptor.Loader{Sections: p.Sections}).Load(descriptor.Source{Files: folder, File: "test.yaml"})
+	return (&descriptor.Loader{Sections: p.Sections, Finish: p.Finish}).Load(descriptor.Source{Files: folder, File: "test.yaml"})
 }
 
 // A Rig is a space with a coordinator and a host. Its methods fail the test.
