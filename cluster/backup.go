@@ -116,7 +116,7 @@ func Restore(backup, dir, secret string) error {
 	if err != nil {
 		return err
 	}
-	if exists(filepath.Join(dir, identityFile)) || exists(filepath.Join(dir, raftDir)) {
+	if holdsNode(dir) {
 		return space.ErrExists.Errorf("%s already holds a node's data; restore into a new directory", dir)
 	}
 	d, err := openDataDir(dir)

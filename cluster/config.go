@@ -23,7 +23,8 @@ const DefaultListen = "127.0.0.1:7400"
 
 // A Config describes a node. Only Dir is required.
 type Config struct {
-	// Dir is the data directory. It is made if it is missing.
+	// Dir is the data directory. It is made if it is missing, and must be empty
+	// unless it is a node's.
 	Dir string
 	// Listen defaults to a free port on loopback.
 	Listen string

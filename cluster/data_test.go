@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/tuplegrid/tuplegrid/cluster"
 	"github.com/tuplegrid/tuplegrid/cluster/clustertest"
@@ -75,6 +76,27 @@ func TestDamageStopsANodeAndNothingIsDeleted(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestADirectoryOfOtherFilesIsLeftAlone(t *testing.T) {
+	t.Parallel()
+	var backup bytes.Buffer
+	check(t, clustertest.Start(t, cluster.Config{}).Backup(t.Context(), &backup))
+	saved, dir := filepath.Join(t.TempDir(), "backup"), t.TempDir()
+	must(cluster.SaveBackup(saved, &backup))
+	check(t, os.CopyFS(dir, fstest.MapFS{"sql/mine.sql": {Data: []byte("mine")}}))
+	for path, want := range map[string]string{dir: "holds other files, such as sql", filepath.Join(dir, "sql", "mine.sql"): "is a file"} {
+		_, err := cluster.Start(t.Context(), cluster.Config{Dir: path})
+		wantError(t, err, path, want, "--data")
+		wantError(t, cluster.Restore(saved, path, ""), want)
+	}
+	if files := filesIn(t, dir); !maps.Equal(files, map[string]string{"sql/mine.sql": "mine"}) {
+		t.Errorf("the directory now has %q", files)
+	}
+
+	volume := t.TempDir()
+	check(t, os.CopyFS(volume, fstest.MapFS{"lost+found/1": {}, ".DS_Store": {}, "lock": {}}))
+	clustertest.Start(t, cluster.Config{Dir: volume})
 }
 
 func readIfFile(path string) []byte {

@@ -9,6 +9,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
 
 	"github.com/gofrs/flock"
 
@@ -25,6 +28,7 @@ const (
 	// file in it. It rises whenever one of their formats does.
 	dirFormat    = 1
 	identityFile = "node.json"
+	lockFile     = "lock"
 	raftDir      = "raft"
 )
 
@@ -70,18 +74,44 @@ func withWayOut(err error) error {
 
 func exists(path string) bool {
 	_, err := os.Stat(path)
-	return !errors.Is(err, fs.ErrNotExist)
+	return !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR)
+}
+
+// holdsNode reports whether a directory has a node's data, whole or not.
+func holdsNode(dir string) bool {
+	return exists(filepath.Join(dir, identityFile)) || exists(filepath.Join(dir, raftDir))
 }
 
 func (d *dataDir) raftPath() string { return filepath.Join(d.path, raftDir) }
+
+// checkVacant refuses a directory that holds someone else's files and no node,
+// since a node replaces and deletes files under its own names.
+func checkVacant(path string) error {
+	if info, err := os.Stat(path); err == nil && !info.IsDir() {
+		return space.ErrInvalid.Errorf("%s is a file: give --data a directory", path)
+	} else if holdsNode(path) {
+		return nil
+	}
+	// What a file system, or a node that stopped as it began, leaves behind.
+	harmless := []string{"lost+found", lockFile, AdminURLFile, identityFile + ".new", raftDir + ".new"}
+	entries, err := os.ReadDir(path)
+	for _, entry := range entries {
+		if name := entry.Name(); !strings.HasPrefix(name, ".") && !slices.Contains(harmless, name) {
+			return space.ErrInvalid.Errorf("%s holds other files, such as %s: give --data a new or empty directory", path, name)
+		}
+	}
+	return err
+}
 
 func openDataDir(path string) (*dataDir, error) {
 	if path == "" {
 		return nil, space.ErrInvalid.Errorf("a node needs a data directory")
 	} else if err := system.MakeDir(path); err != nil {
 		return nil, err
+	} else if err := checkVacant(path); err != nil {
+		return nil, err
 	}
-	d := &dataDir{path: path, lock: flock.New(filepath.Join(path, "lock"))}
+	d := &dataDir{path: path, lock: flock.New(filepath.Join(path, lockFile))}
 	if locked, err := d.lock.TryLock(); err != nil {
 		return nil, fmt.Errorf("locking the data directory: %w", err)
 	} else if !locked {
