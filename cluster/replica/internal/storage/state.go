@@ -99,7 +99,7 @@ func (s *state) mend() error {
 	if s.stale == "" {
 		return nil
 	}
-	return writeCopy(s.stale, s.encode())
+	return errors.Join(writeCopy(s.stale, s.encode()), system.SyncDir(filepath.Dir(s.stale))) // it may have been missing
 }
 
 func writeCopy(path string, data []byte) error {

@@ -12,6 +12,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -99,6 +100,8 @@ func (s *Storage) open(dir string) error {
 	found, err := s.verify()
 	if err != nil {
 		return err
+	} else if err := s.syncInherited(); err != nil {
+		return fmt.Errorf("syncing %s: %w", s.options.Dir, err)
 	} else if err := cmp.Or(s.state.mend(), s.Snapshots.removeOthers()); err != nil {
 		return err
 	}
@@ -115,6 +118,26 @@ func (s *Storage) open(dir string) error {
 		return s.DeleteRange(found.first, found.last)
 	}
 	return nil
+}
+
+// syncInherited makes durable what a killed process had written but not synced.
+// It reads back whole, so raft would confirm those entries, and that vote,
+// without writing them again; a power cut could then still take them.
+func (s *Storage) syncInherited() error {
+	paths := s.state.paths[:]
+	if segments := s.state.Log.Segments; len(segments) > 0 {
+		paths = append(slices.Clone(paths), s.segments.path(segments[len(segments)-1]))
+	}
+	for _, path := range paths {
+		file, err := system.OpenFile(path, 0)
+		if err == nil {
+			err = errors.Join(file.Sync(), file.Close())
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return errors.Join(system.SyncDir(s.files.dir), system.SyncDir(filepath.Dir(s.options.Dir)))
 }
 
 // GetLog implements raft.LogStore. For the entry at which the snapshot ends it
