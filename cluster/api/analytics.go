@@ -102,7 +102,7 @@ func registerSQLQueries(api huma.API, node Node) {
 			w.Header().Set("Content-Type", in.Format.MediaType())
 			out := &exportWriter{w: w}
 			if err := node.SQL.Export(ctx, node.System, caller(ctx).Name, q, in.Format, out); err != nil && !out.started {
-				writeProblem(w, err)
+				WriteProblem(w, err)
 			} else if err != nil {
 				panic(http.ErrAbortHandler) // so that half a file is not taken for the whole
 			}

@@ -12,12 +12,8 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 )
 
-const (
-	// keepAlive is how often a stream shows proxies that it is in use.
-	keepAlive = 15 * time.Second
-	// stalledReader is how long a stream's reader may accept nothing.
-	stalledReader = time.Minute
-)
+// keepAlive is how often a stream shows proxies that it is in use.
+const keepAlive = 15 * time.Second
 
 // A serverEvent is one server-sent event. ID and Name are optional, and must
 // not hold line breaks.
@@ -95,14 +91,12 @@ func (s *eventStream) ping(ctx context.Context) {
 	}
 }
 
+// write needs no deadline: the node's port cuts off a reader that stalls.
 func (s *eventStream) write(text []byte) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	control := http.NewResponseController(s.w)
-	_ = control.SetWriteDeadline(time.Now().Add(stalledReader)) // not every writer has deadlines
-	defer func() { _ = control.SetWriteDeadline(time.Time{}) }()
 	if _, err := s.w.Write(text); err != nil {
 		return err
 	}
-	return control.Flush()
+	return http.NewResponseController(s.w).Flush()
 }

@@ -54,14 +54,14 @@ func (g *gate) admit(hc huma.Context, next func(huma.Context)) {
 	case r.ContentLength > space.MaxCommandSize:
 		err = errBodyTooLarge()
 	default:
-		v.token, err = g.lookUp(ctx, v.digest)
+		v.token, err = lookUp(ctx, g.system, v.digest)
 	}
 	if err != nil {
 		if errors.Is(err, space.ErrUnauthenticated) {
 			w.Header()["Www-Authenticate"] = []string{`Basic realm="Tuplegrid"`, `Bearer realm="Tuplegrid"`}
 		}
 		w.Header().Set("Content-Type", problemType)
-		hc.SetStatus(statusOf(err))
+		hc.SetStatus(StatusOf(err))
 		_ = json.NewEncoder(w).Encode(refuse(err)) // the caller has gone
 		return
 	}
@@ -77,10 +77,15 @@ func secretOf(r *http.Request) string {
 	return secret
 }
 
-// lookUp costs one indexed read, which is not logged. A cache would let a
-// revoked secret pass for a later token of the same name.
-func (g *gate) lookUp(ctx context.Context, digest string) (space.Token, error) {
-	token, err := space.Read[space.Token](ctx, g.system, space.Eq("digest", digest))
+// Authenticate returns the token that a request carries, for a handler outside
+// the API.
+func (n *Node) Authenticate(r *http.Request) (space.Token, error) {
+	return lookUp(r.Context(), n.System, space.Digest(secretOf(r)))
+}
+
+// lookUp costs one indexed read. A cache would let a revoked secret pass.
+func lookUp(ctx context.Context, system space.Space, digest string) (space.Token, error) {
+	token, err := space.Read[space.Token](ctx, system, space.Eq("digest", digest))
 	if errors.Is(err, space.ErrNotFound) || errors.Is(context.Cause(ctx), space.ErrUnauthenticated) {
 		err = store.ErrUnknownToken()
 	}

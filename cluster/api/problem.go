@@ -34,7 +34,8 @@ var statuses = map[space.Code]int{
 	space.ErrUnauthenticated: http.StatusUnauthorized, space.ErrDenied: http.StatusForbidden, space.ErrUnavailable: http.StatusServiceUnavailable,
 }
 
-func statusOf(err error) int { return statuses[codeOf(err)] }
+// StatusOf returns the HTTP status that an error stands for.
+func StatusOf(err error) int { return statuses[codeOf(err)] }
 
 func codeOf(err error) space.Code {
 	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
@@ -55,13 +56,13 @@ func codeOfStatus(status int) space.Code {
 
 // refuse returns the problem that err stands for, for a handler to return.
 func refuse(err error) *problem {
-	return &problem{Title: http.StatusText(statusOf(err)), Status: statusOf(err), Code: codeOf(err), Detail: err.Error()}
+	return &problem{Title: http.StatusText(StatusOf(err)), Status: StatusOf(err), Code: codeOf(err), Detail: err.Error()}
 }
 
-// writeProblem is refuse for a handler that writes its own response.
-func writeProblem(w http.ResponseWriter, err error) {
+// WriteProblem answers with the problem that err stands for, as Call reads it.
+func WriteProblem(w http.ResponseWriter, err error) {
 	w.Header().Set("Content-Type", problemType)
-	w.WriteHeader(statusOf(err))
+	w.WriteHeader(StatusOf(err))
 	_ = json.NewEncoder(w).Encode(refuse(err)) // the caller has gone
 }
 

@@ -16,6 +16,9 @@ const (
 	// maxSeries is the number of colours in the style sheet.
 	maxSeries = 6
 	maxBars   = 30
+	// minRange is the least that labels can tell apart. Far below it, the step
+	// between ticks would round to zero.
+	minRange = 1e-4
 )
 
 type point struct{ X, Y float64 }
@@ -48,8 +51,8 @@ type bar struct {
 // scaleY adds round ticks that cover values and zero, and returns where a
 // value is drawn.
 func (c *chart) scaleY(low, high float64) func(float64) float64 {
-	if low, high = min(low, 0), max(high, 0); high == low {
-		high = low + 1
+	if low, high = min(low, 0), max(high, 0); high-low < minRange {
+		high = 1
 	}
 	step := math.Pow(10, math.Floor(math.Log10((high-low)/4)))
 	for _, factor := range []float64{2, 2.5, 2} {
@@ -58,7 +61,9 @@ func (c *chart) scaleY(low, high float64) func(float64) float64 {
 		}
 	}
 	first, last := math.Floor(low/step), math.Ceil(high/step)
-	y := func(v float64) float64 { return math.Round(plotBottom - (v/step-first)/(last-first)*(plotBottom-plotTop)) }
+	y := func(v float64) float64 {
+		return math.Round(plotBottom - (v/step-first)/(last-first)*(plotBottom-plotTop))
+	}
 	for i := first; i <= last; i++ {
 		label := humanize.FtoaWithDigits(i*step, 4)
 		if step >= 1000 {

@@ -82,7 +82,7 @@ type visit struct {
 	*http.Request
 	w     http.ResponseWriter
 	ctx   context.Context
-	token string
+	token space.Token
 	// space has the token's rights.
 	space space.Space
 	// problems are why parts of the page are missing.
@@ -92,12 +92,16 @@ type visit struct {
 func (c *console) signedIn(handle func(*visit) error) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		v := &visit{Request: r, w: w, ctx: r.Context()}
-		token, err := c.holder(r)
-		if err == nil {
-			v.token, v.space = token.Name, space.As(c.System, token.Name)
-			err = handle(v)
+		var err error
+		if v.token, err = c.holder(r); err != nil {
+			v.fail(err)
+			return
 		}
-		if err != nil {
+		v.space = space.As(c.System, v.token.Name)
+		// FormValue would take a broken form for an empty one, which matches everything.
+		if err = r.ParseForm(); err != nil {
+			v.fail(space.ErrInvalid.Errorf("The form cannot be read: %v.", err))
+		} else if err = handle(v); err != nil {
 			v.fail(err)
 		}
 	})

@@ -12,6 +12,7 @@ import (
 	"github.com/tuplegrid/tuplegrid/cluster"
 	"github.com/tuplegrid/tuplegrid/cluster/clustertest"
 	"github.com/tuplegrid/tuplegrid/cluster/console"
+	"github.com/tuplegrid/tuplegrid/cluster/internal/loopback"
 	"github.com/tuplegrid/tuplegrid/governance/registry"
 	"github.com/tuplegrid/tuplegrid/space"
 	"github.com/tuplegrid/tuplegrid/space/client"
@@ -115,6 +116,47 @@ func TestALinkSignsInOnce(t *testing.T) {
 	second.expect(http.StatusUnauthorized, "/", nil)
 }
 
+func TestCheckingALinkDoesNotUseItUp(t *testing.T) {
+	node := clustertest.Start(t, cluster.Config{})
+	v, once := newVisitor(t, node), link(t, node)
+	checked, err := newVisitor(t, node).Head(v.base + once)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer checked.Body.Close()
+	v.expect(http.StatusOK, once, nil)
+}
+
+func TestALinkLeadsToANodeThatIsUp(t *testing.T) {
+	node := clustertest.Start(t, cluster.Config{})
+	u, err := client.ParseURL(node.URL())
+	if err != nil {
+		t.Fatal(err)
+	}
+	u.Addresses = []string{loopback.Address(t), node.Address()}
+	if link, err := console.Link(t.Context(), u); !strings.HasPrefix(link, "http://"+node.Address()+"/") {
+		t.Errorf("the link is %q: %v", link, err)
+	}
+}
+
+func TestLinksCannotFillTheSpace(t *testing.T) {
+	node := clustertest.Start(t, cluster.Config{})
+	v, oldest, others := newVisitor(t, node), link(t, node), link(t, node, tokens.Spec{Name: "reader", Allow: []string{"read:Order"}})
+	for range 100 {
+		link(t, node)
+	}
+	v.expect(http.StatusUnauthorized, oldest, nil)
+	v.expect(http.StatusOK, others, nil)
+	v.expect(http.StatusOK, link(t, node), nil)
+}
+
+func TestABrokenFormIsNotTakenForAnEmptyOne(t *testing.T) {
+	node := clustertest.Start(t, cluster.Config{})
+	v := newVisitor(t, node)
+	v.expect(http.StatusOK, link(t, node), nil)
+	v.expect(http.StatusBadRequest, "/dead/retry?type=100%", url.Values{})
+}
+
 func TestGrantsApply(t *testing.T) {
 	node := clustertest.Start(t, cluster.Config{})
 	deploy(t, node, "name: d\nworkers: {w: {take: Job}}")
@@ -132,6 +174,10 @@ func TestGrantsApply(t *testing.T) {
 	v.expect(http.StatusForbidden, "/deployments", nil)
 	v.expect(http.StatusForbidden, "/deployments", url.Values{})
 	v.expect(http.StatusForbidden, "/deployments/d", url.Values{"do": {"undeploy"}})
+
+	host := newVisitor(t, node)
+	host.expect(http.StatusOK, link(t, node, tokens.Spec{Name: "host", Allow: []string{"host"}}), nil)
+	host.expect(http.StatusForbidden, "/deployments", url.Values{})
 
 	// A session ends with its token, even if another takes the name.
 	if err := tokens.Revoke(t.Context(), node, reader.Name); err != nil {

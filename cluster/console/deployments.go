@@ -81,7 +81,8 @@ func drawWorkflow(w *grid.Workflow, rates map[string]int64) *diagram {
 
 func steerDeployment(v *visit) (err error) {
 	name := v.PathValue("name")
-	path, next, outcome := name+"/"+v.FormValue("worker"), deploymentPath(name), ""
+	path, next := name+"/"+v.FormValue("worker"), deploymentPath(name)
+	var outcome string
 	switch v.FormValue("do") {
 	case "pause":
 		outcome, err = "Paused "+path, grid.Pause(v.ctx, v.space, path)

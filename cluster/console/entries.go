@@ -44,7 +44,7 @@ func (v *visit) fetchPage(search func(space.Template) (space.ReadOp, error)) (pa
 	if !v.tolerate(err) {
 		return page
 	}
-	if page.Entries = reply.Last().Entries; reply.Last().More {
+	if page.Entries = reply.Last().Entries; reply.Last().More && len(page.Entries) > 0 {
 		query := v.URL.Query()
 		query.Set("after", strconv.FormatUint(uint64(page.Entries[len(page.Entries)-1].Position()), 10))
 		page.Next = "?" + query.Encode()

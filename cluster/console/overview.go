@@ -63,7 +63,9 @@ func usersTypes(stats *space.Stats) (types []space.TypeStats) {
 }
 
 func (p *overviewPage) findConcerns(workers []grid.WorkerStatus) {
-	add := func(link, format string, args ...any) { p.Concerns = append(p.Concerns, concern{fmt.Sprintf(format, args...), link}) }
+	add := func(link, format string, args ...any) {
+		p.Concerns = append(p.Concerns, concern{fmt.Sprintf(format, args...), link})
+	}
 	for _, m := range p.Members {
 		if !m.Alive {
 			add("/#nodes", "Node %s does not answer", m.Name)

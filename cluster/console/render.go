@@ -14,6 +14,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/tuplegrid/tuplegrid/cluster/api"
 	"github.com/tuplegrid/tuplegrid/governance/analytics"
 	"github.com/tuplegrid/tuplegrid/space"
 )
@@ -70,7 +71,7 @@ func (v *visit) renderWith(status int, name, title string, data any) error {
 	if err := templates().ExecuteTemplate(&body, name, data); err != nil {
 		return err
 	}
-	f := frame{Title: title, Path: v.URL.Path, Token: v.token, Problems: v.problems, Body: template.HTML(body.String())}
+	f := frame{Title: title, Path: v.URL.Path, Token: v.token.Name, Problems: v.problems, Body: template.HTML(body.String())}
 	if f.Notice, _ = url.QueryUnescape(cookieValue(v.Request, "notice")); f.Notice != "" {
 		http.SetCookie(v.w, cookie(v.Request, "notice", "", 0))
 	}
@@ -104,23 +105,8 @@ func (v *visit) fail(err error) {
 	if errors.Is(err, space.ErrUnauthenticated) {
 		name, title = "signin", "Sign in"
 	}
-	if err := v.renderWith(statusOf(err), name, title, err.Error()); err != nil {
+	if err := v.renderWith(api.StatusOf(err), name, title, err.Error()); err != nil {
 		http.Error(v.w, err.Error(), http.StatusInternalServerError)
-	}
-}
-
-func statusOf(err error) int {
-	switch space.AsError(err).Code {
-	case space.ErrUnauthenticated:
-		return http.StatusUnauthorized
-	case space.ErrDenied:
-		return http.StatusForbidden
-	case space.ErrNotFound:
-		return http.StatusNotFound
-	case space.ErrUnavailable:
-		return http.StatusServiceUnavailable
-	default:
-		return http.StatusBadRequest
 	}
 }
 

@@ -10,7 +10,6 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/tuplegrid/tuplegrid/cluster/api"
@@ -23,6 +22,9 @@ const (
 	// LinkLife is how long a sign-in link works, if it is not used.
 	LinkLife    = 5 * time.Minute
 	sessionLife = 12 * time.Hour
+	// maxPasses limits a token's links and sessions. Any token can ask for them,
+	// and they are stored even when the quota is used up.
+	maxPasses = 100
 )
 
 // A pass lets whoever has its secret act as a token. A link's is traded, once,
@@ -55,9 +57,16 @@ func proof(secret string, token space.Token) string {
 
 var errSignedOut = space.ErrUnauthenticated.Errorf("You are not signed in.")
 
+// issue stores a pass, and returns its secret. The token's oldest make way.
 func (c *console) issue(ctx context.Context, p purpose, token space.Token, life time.Duration) (string, error) {
-	secret := rand.Text()
-	_, err := space.Write(ctx, space.OnPlatform(c.System), pass{token.Name, proof(secret, token)}, space.Unique(p.unique(secret)), space.TTL(life))
+	s, secret, own := space.OnPlatform(c.System), rand.Text(), space.Eq("token", token.Name)
+	held, err := space.Count[pass](ctx, s, own)
+	if held >= maxPasses {
+		_, err = space.TakeMany[pass](ctx, s, int(held-maxPasses+1), own)
+	}
+	if err == nil {
+		_, err = space.Write(ctx, s, pass{token.Name, proof(secret, token)}, space.Unique(p.unique(secret)), space.TTL(life))
+	}
 	return secret, err
 }
 
@@ -79,29 +88,37 @@ func (c *console) redeem(ctx context.Context, p purpose, secret string) (space.T
 }
 
 // Link returns a link that signs in to the console, once, as the URL's token.
-func Link(ctx context.Context, url client.URL) (string, error) {
+// It leads to the first of the URL's nodes that answers.
+func Link(ctx context.Context, url client.URL) (link string, err error) {
+	for _, address := range url.Addresses {
+		if link, err = linkTo(ctx, url, address); !errors.Is(err, space.ErrUnavailable) {
+			break
+		}
+	}
+	return link, err
+}
+
+func linkTo(ctx context.Context, url client.URL, address string) (string, error) {
+	url.Addresses = []string{address}
 	var secret string
 	if err := api.Call(ctx, url, http.MethodPost, linksPath, nil, &secret); err != nil {
 		return "", err
 	}
 	scheme := "https"
-	if client.IsLoopback(url.Addresses[0]) {
+	if client.IsLoopback(address) {
 		scheme = "http"
 	}
-	return scheme + "://" + url.Addresses[0] + "/signin?pass=" + secret, nil
+	return scheme + "://" + address + "/signin?pass=" + secret, nil
 }
 
 func (c *console) issueLink(w http.ResponseWriter, r *http.Request) {
-	digest := space.Digest(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
-	token, err := space.Read[space.Token](r.Context(), c.System, space.Eq("digest", digest))
+	token, err := c.Authenticate(r)
 	var secret string
 	if err == nil {
-		secret, err = c.issue(r.Context(), forLink, token.Value, LinkLife)
-	} else if errors.Is(err, space.ErrNotFound) {
-		err = errSignedOut
+		secret, err = c.issue(r.Context(), forLink, token, LinkLife)
 	}
 	if err != nil {
-		http.Error(w, err.Error(), statusOf(err))
+		api.WriteProblem(w, err)
 		return
 	}
 	w.Header().Set("Content-Type", "application/json")
@@ -125,7 +142,10 @@ func cookieValue(r *http.Request, name string) string {
 }
 
 func (c *console) signIn(w http.ResponseWriter, r *http.Request) {
-	token, err := c.redeem(r.Context(), forLink, r.FormValue("pass"))
+	if r.Method == http.MethodHead { // as from a program that checks links
+		return
+	}
+	token, err := c.redeem(r.Context(), forLink, r.URL.Query().Get("pass")) // FormValue would read a stranger's body
 	var secret string
 	if err == nil {
 		secret, err = c.issue(r.Context(), forSession, token, sessionLife)

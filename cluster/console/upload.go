@@ -57,8 +57,8 @@ func readUpload(v *visit) (u upload, err error) {
 
 // deploy previews an upload, or deploys one that was previewed.
 func (c *console) deploy(v *visit) error {
-	if _, err := grid.Hosts(v.ctx, v.space); err != nil { // before reading much of a stranger's
-		return err
+	if grants := v.token.Grants; !grants.Deploy && !grants.Admin { // before the upload is read and loaded
+		return space.ErrDenied.Errorf("token %q lacks the deploy grant", v.token.Name)
 	} else if err := v.ParseMultipartForm(maxUpload); err != nil {
 		return space.ErrInvalid.Errorf("The upload cannot be read (the limit is 16 MiB): %v.", err)
 	}
