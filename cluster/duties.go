@@ -2,12 +2,10 @@ package cluster
 
 import (
 	"context"
-	"maps"
 	"sync"
 	"time"
 
 	"github.com/tuplegrid/tuplegrid/cluster/replica"
-	"github.com/tuplegrid/tuplegrid/governance/analytics"
 	"github.com/tuplegrid/tuplegrid/worker/grid"
 )
 
@@ -83,9 +81,7 @@ func (n *Node) lead(term *replica.Term) {
 			}
 		})
 	}
-	coordinator := grid.Coordinator{Name: n.config.Name, Services: newPlatform().services, Log: n.config.Log}
-	coordinator.Services[analytics.Kind] = n.sql.Serve
-	maps.Copy(coordinator.Services, n.config.Services)
+	coordinator := grid.Coordinator{Name: n.config.Name, Services: n.services(), Log: n.config.Log}
 	if err := coordinator.Run(ctx, s); err != nil {
 		n.config.Log.Error("cannot run the built-in workers", "error", err)
 	}

@@ -12,8 +12,8 @@ import (
 	"github.com/tuplegrid/tuplegrid/space/wire"
 )
 
-// LogVersion is the format of the log's entries.
-const LogVersion = 1
+// logVersion is the format of the log's entries.
+const logVersion = 1
 
 // A log entry is a batch of requests. It starts with its version (1 byte), a
 // CRC-32C of all that follows (4), the leader's term (8), its clock (8), its
@@ -62,7 +62,7 @@ func (b *batch) seal(term uint64, stamp store.Stamp) {
 	for _, r := range b.requests {
 		b.data = append(binary.AppendUvarint(b.data, uint64(r.conn)), r.encoded...)
 	}
-	if b.data[0] = LogVersion; b.diskFull {
+	if b.data[0] = logVersion; b.diskFull {
 		b.data[diskFullAt] = 1
 	}
 	binary.BigEndian.PutUint64(b.data[termAt:], term)
@@ -75,8 +75,8 @@ func (b *batch) seal(term uint64, stamp store.Stamp) {
 func openBatch(data []byte) (*batch, error) {
 	if len(data) < batchHeader || binary.BigEndian.Uint32(data[checksumAt:]) != crc32.Checksum(data[termAt:], castagnoli) {
 		return nil, errors.New("its checksum is wrong")
-	} else if data[0] != LogVersion {
-		return nil, fmt.Errorf("it has format %d, and this build reads format %d: run a newer release", data[0], LogVersion)
+	} else if data[0] != logVersion {
+		return nil, fmt.Errorf("it has format %d, and this build reads format %d: run a newer release", data[0], logVersion)
 	}
 	stamp := store.Stamp{Clock: space.Instant(binary.BigEndian.Uint64(data[clockAt:])), Wall: int64(binary.BigEndian.Uint64(data[wallAt:]))}
 	return &batch{term: binary.BigEndian.Uint64(data[termAt:]), stamp: stamp, diskFull: data[diskFullAt] == 1, data: data}, nil

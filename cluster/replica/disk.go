@@ -54,9 +54,7 @@ func (r *Replica) takeSnapshots() {
 	}
 }
 
-// Snapshot saves the state now, and drops the log before it.
-func (r *Replica) Snapshot() error { return r.snapshot(minTrailing) }
-
+// snapshot saves the state, and drops all but some of the log before it.
 func (r *Replica) snapshot(trailing uint64) error {
 	options := r.raft.ReloadableConfig()
 	options.TrailingLogs = trailing

@@ -65,7 +65,7 @@ func TestNewerEntryIsRefusedAtTheStart(t *testing.T) {
 	}
 	var b batch
 	b.seal((<-terms).number, store.Stamp{})
-	b.data[0] = LogVersion + 1
+	b.data[0] = logVersion + 1
 	r.raft.Apply(b.data, 0)
 	<-r.Context().Done()
 	running := context.Cause(r.Context())
