@@ -180,3 +180,43 @@ func TestRevokingEndsWaitsAndIsAudited(t *testing.T) {
 		t.Errorf("the audit has %+v", e)
 	}
 }
+
+func TestRevokingAbortsTransactions(t *testing.T) {
+	ctx, r := t.Context(), newRealm(t)
+	txn := must(space.Begin(ctx, r.as["reader"], space.Forever))
+	must(space.Read[Order](ctx, txn))
+	must(space.Take[space.Token](ctx, space.OnPlatform(r), space.WithUnique("spy")))
+	_, err := space.Take[Order](ctx, r)
+	wantError(t, err, space.ErrNotFound, "no Order")
+	must(space.Take[space.Token](ctx, space.OnPlatform(r), space.WithUnique("reader")))
+	must(space.Take[Order](ctx, r))
+}
+
+func TestAReaderCannotLockThePlatformsEntries(t *testing.T) {
+	ctx, r := t.Context(), newRealm(t)
+	quota := must(space.Put(space.QuotaSetting, space.Setting{Name: space.QuotaSetting, Value: 1 << 30}))
+	must(space.Do(ctx, space.OnPlatform(r), quota))
+	txn := must(space.Begin(ctx, r.as["reader"], space.Forever))
+	must(space.Read[space.Setting](ctx, space.OnPlatform(txn)))
+	must(space.Do(ctx, space.OnPlatform(r.as["admin"]), quota))
+}
+
+func TestConsumingWhatExistsNeedsTheTakeGrant(t *testing.T) {
+	ctx, r := t.Context(), newRealm(t)
+	s := r.WithToken(t, space.Token{Name: "watcher", Grants: space.Grants{Deploy: true, Read: everyType, Take: []string{"Order"}}})
+	must(space.Do(ctx, s, space.SubscribeOp{Name: "all", Templates: []space.Template{{}}, Durable: true, Existing: true, Consume: true}))
+	if left := must(space.Do(ctx, r, readOf(space.Template{}))).Last().Entries; len(left) != 1 || left[0].ID != r.secret {
+		t.Errorf("the space has %+v", left)
+	}
+}
+
+func TestARefNeverMeansALaterTokenOfItsName(t *testing.T) {
+	ctx, r := t.Context(), newRealm(t)
+	ref := must(space.Read[space.Token](ctx, r, space.WithUnique("deployer"))).Value.Ref()
+	if e := must(space.Do(ctx, space.As(r, ref), space.WriteOp{Type: "Order", Priority: 1}, readOf(space.Match("Order")))).Last().Entries[0]; e.Writer != "deployer" {
+		t.Errorf("the writer is %s", e.Writer)
+	}
+	r.WithToken(t, space.Token{Name: "deployer", Grants: space.Grants{Admin: true}})
+	_, err := space.Count[Order](ctx, space.As(r, ref))
+	wantError(t, err, space.ErrUnauthenticated, "revoked")
+}

@@ -58,7 +58,8 @@ type Command struct {
 	// within a day, return the first reply and change nothing. Retries after
 	// a lost connection are safe without it.
 	IdempotencyKey string
-	// As names the deployer with whose rights a host runs the command.
+	// As names the deployer with whose rights a host runs the command. System
+	// may act as any token, and may give its Ref.
 	As string
 	// Platform allows changing the platform's own entries, where the token's
 	// grants do. It keeps a mistyped write from corrupting them.

@@ -16,7 +16,7 @@ func (id ID) String() string { return strconv.FormatUint(uint64(id), 10) }
 func ParseID(s string) (ID, error) {
 	n, err := strconv.ParseUint(s, 10, idBits)
 	if err != nil || n == 0 {
-		return 0, ErrInvalid.Errorf("%.40q is not an entry id", s)
+		return 0, ErrInvalid.Errorf("%.40q is not an entry id, which is a number such as 42", s)
 	}
 	return ID(n), nil
 }
@@ -98,8 +98,8 @@ type Entry struct {
 	ID     ID
 	Type   string
 	Fields Fields
-	// Time is the wall time of the write or, in a subscription's queue, of
-	// the change.
+	// Time is the wall time of the write, or of its transaction's commit. In a
+	// subscription's queue it is that of the change.
 	Time time.Time
 	// Clock is the space's time of the write or of the last update.
 	Clock Instant

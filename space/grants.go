@@ -25,18 +25,6 @@ func IsPlatformType(name string) bool {
 
 func isRegistryType(name string) bool { return name == "Artifact" || name == "RegistryActivity" }
 
-// A Token is a named authority. Its secret is never stored.
-type Token struct {
-	Name   string
-	Roles  []string `space:",omitempty"`
-	Grants Grants
-	// Digest is the SHA-256 of the secret, in hex.
-	Digest string
-}
-
-// EntryType implements Typed: tokens are entries.
-func (Token) EntryType() string { return TokenEntries }
-
 // A Setting is a cluster-wide number, such as QuotaSetting.
 type Setting struct {
 	Name  string

@@ -49,7 +49,8 @@ type Search struct {
 func Find(t Template, limit int) Search { return Search{Templates: []Template{t}, Max: limit} }
 
 // ReadOp returns entries and leaves them in the space. In a transaction it
-// locks them against takes by others.
+// locks them against takes by others, except for those of the platform's that
+// the caller could not take.
 type ReadOp struct {
 	Search
 	// After skips the entries up to and including a position. In a queue it

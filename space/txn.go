@@ -46,7 +46,7 @@ func (t *Transaction) apply(ctx context.Context, op Op) error {
 }
 
 // Transact runs f in a transaction, which it keeps renewed. It commits if f
-// returns nil, and aborts otherwise.
+// returns nil before ctx ends, and aborts otherwise.
 func Transact(ctx context.Context, s Space, lease time.Duration, f func(txn Space) error) error {
 	txn, err := Begin(ctx, s, lease)
 	if err != nil {
@@ -54,7 +54,7 @@ func Transact(ctx context.Context, s Space, lease time.Duration, f func(txn Spac
 	}
 	held, stop := Keep(ctx, s, cmp.Or(lease, DefaultLease), RenewTxnOp{Txn: txn.ID})
 	defer stop()
-	if err := f(txn); err != nil {
+	if err := cmp.Or(f(txn), ctx.Err()); err != nil {
 		_ = txn.Abort(context.WithoutCancel(held)) // if this fails, the lease aborts it
 		return err
 	}

@@ -79,6 +79,28 @@ func TestTransactRenewsAndThenCommitsOrAborts(t *testing.T) {
 	})
 }
 
+func TestTransactAbortsWhenItsContextEnds(t *testing.T) {
+	s := spacetest.New()
+	must(space.Write(t.Context(), s, Order{}))
+	ctx, cancel := context.WithCancel(t.Context())
+	err := space.Transact(ctx, s, time.Hour, func(txn space.Space) error {
+		defer cancel()
+		_, err := space.Take[Order](ctx, txn)
+		return err
+	})
+	if n := must(space.Count[Order](t.Context(), s)); n != 1 || !errors.Is(err, context.Canceled) {
+		t.Errorf("there are %d orders, and the error is %v", n, err)
+	}
+}
+
+func TestConformConvertsEveryField(t *testing.T) {
+	declared := space.Type{Fields: []space.FieldType{{Name: "a", Kind: space.KindInt}, {Name: "c", Kind: space.KindBytes}}}
+	got := must(declared.Conform(space.NewFields(space.F("a", 1.0), space.F("b", 2.0), space.F("c", "aGk="))))
+	if want := space.NewFields(space.F("a", 1), space.F("b", 2.0), space.F("c", []byte("hi"))); got != want {
+		t.Errorf("the fields are %q, want %q", got.Encoded(), want.Encoded())
+	}
+}
+
 func TestKeepTellsWhenAClaimIsLost(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, s := t.Context(), spacetest.NewLive(t)

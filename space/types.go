@@ -65,18 +65,22 @@ func (t *Type) Conform(fields Fields) (Fields, error) {
 			return Fields{}, ErrInvalid.Errorf("%s needs the field %s", t.Name, name)
 		}
 	}
+	var conversions []Field
 	for name, value := range fields.All() {
 		for i := range t.Fields { // a supertype may declare the field too
 			if f := &t.Fields[i]; f.Name == name && f.Kind != KindNull && !value.IsNull() {
 				if converted, err := t.conformField(f, value); err != nil {
 					return Fields{}, err
 				} else if converted != value {
-					fields = fields.With(name, converted)
+					conversions = append(conversions, Field{name, converted})
 				}
 			}
 		}
 	}
-	return fields, nil
+	if len(conversions) == 0 {
+		return fields, nil
+	}
+	return fields.Merge(NewFields(conversions...)), nil
 }
 
 func (t *Type) conformField(f *FieldType, value Value) (Value, error) {

@@ -53,6 +53,8 @@ func ParseConds(words []string, declared *Type) ([]Cond, error) {
 		w, err := splitWord(word)
 		if err != nil {
 			return nil, err
+		} else if w.op == OpEq && !w.isJSON && strings.HasPrefix(w.text, "=") {
+			return nil, ErrInvalid.Errorf(`%.60q has two equals signs: write field=value or, for text that starts with =, field:='"=text"'`, word)
 		}
 		value, guessed, err := w.value(declared)
 		if err != nil {

@@ -109,3 +109,11 @@ func TestIDsAndClaimsReadBack(t *testing.T) {
 		wantError(t, err, space.ErrInvalid, "not a claim token")
 	}
 }
+
+func TestTwoEqualsSignsAreNotTakenForText(t *testing.T) {
+	_, err := space.ParseConds([]string{"state==CLOSED"}, nil)
+	wantError(t, err, space.ErrInvalid, "two equals signs")
+	if where := must(space.ParseConds([]string{`cell:="=A1"`}, nil)); where[0] != space.Eq("cell", "=A1") {
+		t.Errorf("the condition is %s", where[0])
+	}
+}

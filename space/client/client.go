@@ -53,10 +53,11 @@ type Client struct {
 
 // A call is a request that has not been answered.
 type call struct {
-	frames *[]byte // from frameBuffers
-	answer chan wire.Response // nil if nobody waits for it
-	logged bool
-	sent   bool
+	frames   *[]byte            // from frameBuffers
+	answer   chan wire.Response // nil if nobody waits for it
+	confirms []uint64           // the earlier answers that its request confirms
+	logged   bool
+	sent     bool
 	// since is when it began to wait for a leader.
 	since time.Time
 }
@@ -142,7 +143,11 @@ func outcome(response wire.Response) (space.Reply, error) {
 	return response.Reply, nil
 }
 
+// frameBuffers keeps none over maxPooledFrames, or small calls would keep the
+// memory of one large call in use for ever.
 var frameBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
+const maxPooledFrames = 1 << 20
 
 func framesOf(requests ...*wire.Request) *[]byte {
 	frames, _ := frameBuffers.Get().(*[]byte)
@@ -165,7 +170,7 @@ func (c *Client) start(cmd space.Command) (uint64, *call, error) {
 	}
 	c.mu.Unlock()
 
-	pending.frames = framesOf(&req)
+	pending.frames, pending.confirms = framesOf(&req), req.Confirmed
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -189,7 +194,7 @@ func (c *Client) enqueue(seq uint64, pending *call) {
 }
 
 // interrupt ends a call whose context has ended, and learns its outcome if the
-// leader answers promptly.
+// leader answers promptly. Nothing depends on the outcome of a mere query.
 func (c *Client) interrupt(seq uint64, pending *call, waits bool) (_ wire.Response, answered bool) {
 	c.mu.Lock()
 	linked := c.link != nil
@@ -199,7 +204,7 @@ func (c *Client) interrupt(seq uint64, pending *call, waits bool) (_ wire.Respon
 		c.link.SendFrames(frame)
 	}
 	c.mu.Unlock()
-	if linked {
+	if linked && pending.logged {
 		select {
 		case response := <-pending.answer:
 			return response, true
@@ -218,6 +223,7 @@ func (c *Client) interrupt(seq uint64, pending *call, waits bool) (_ wire.Respon
 // abandon forgets a call. If the space may have seen it, the client goes on
 // asking for what it took to be put back, until a later request is answered.
 func (c *Client) abandon(seq uint64, pending *call) {
+	c.confirmed = append(c.confirmed, pending.confirms...) // which may not have arrived
 	if delete(c.calls, seq); !pending.sent || !pending.logged {
 		return
 	}
@@ -232,7 +238,9 @@ func (c *Client) finish(response wire.Response) {
 	if pending == nil {
 		return
 	}
-	frameBuffers.Put(pending.frames)
+	if cap(*pending.frames) <= maxPooledFrames {
+		frameBuffers.Put(pending.frames)
+	}
 	if delete(c.calls, response.Seq); pending.logged {
 		c.confirmed = append(c.confirmed, response.Seq)
 	}

@@ -171,8 +171,10 @@ func (c *Client) receive(ctx context.Context, link *wire.Link) {
 	var response wire.Response
 	for {
 		response = wire.Response{}
-		if _, err := link.Receive(2*space.MaxCommandSize, &response); err != nil || response.Seq == 0 {
+		if data, err := link.Receive(2*space.MaxCommandSize, &response); data == nil || response.Seq == 0 {
 			break
+		} else if err != nil { // asking again would bring the same answer
+			response = wire.Response{Seq: response.Seq, Err: space.ErrUnavailable.Errorf("the node's answer cannot be read: %v", err)}
 		}
 		c.mu.Lock()
 		c.finish(response)

@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/tuplegrid/tuplegrid/space"
 )
@@ -40,7 +41,13 @@ func (s *Store) authorize(principal string, cmd *space.Command) (authority, erro
 	if cmd.As == "" || cmd.As == principal {
 		return own, nil
 	}
-	other := s.authorityOf(cmd.As)
+	as := cmd.As
+	if digest, isRef := strings.CutPrefix(as, space.RefPrefix); isRef && own.grants == nil {
+		if as = s.catalog.names[digest]; as == "" {
+			return authority{}, ErrUnknownToken()
+		}
+	}
+	other := s.authorityOf(as)
 	other.platform = cmd.Platform
 	if own.grants == nil {
 		return other, nil

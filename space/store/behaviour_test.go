@@ -218,3 +218,28 @@ func TestBlockedCallsAreCapped(t *testing.T) {
 	}
 	d.has(space.Template{}, space.AnyStatus)
 }
+
+func TestATransactionsWritesAreDatedByItsCommit(t *testing.T) {
+	d := newDriver(t)
+	txn := d.do(space.BeginOp{}).Txn
+	d.must(space.Command{Ops: []space.Op{numbered(0)}, Txn: txn})
+	d.pass(time.Second)
+	d.do(space.CommitOp{Txn: txn})
+	if e := d.read(jobs, space.Ready)[0]; !e.Time.Equal(d.wallTime()) {
+		t.Errorf("the entry's time is %v, and the commit's %v", e.Time, d.wallTime())
+	}
+}
+
+// If its sessions lived on to the next command, a snapshot cut there would
+// restore a store in which they never end.
+func TestATokenThatAWaiterTakesIsRevokedAtOnce(t *testing.T) {
+	d := newDriver(t)
+	d.put("old", space.Token{Name: "old", Digest: "d"})
+	d.Apply(d.conn+1, &wire.Request{Kind: wire.Attach, Digest: "d"})
+	retired := space.Match(space.TokenEntries, space.Eq("roles", space.List(space.String("retired"))))
+	d.submit(space.Command{Ops: []space.Op{takeOne(retired)}, Wait: space.Forever, Platform: true})
+	d.put("old", space.Token{Name: "old", Digest: "d", Roles: []string{"retired"}})
+	if len(d.sessions) != 1 {
+		t.Errorf("there are %d sessions", len(d.sessions))
+	}
+}

@@ -20,6 +20,8 @@ type query struct {
 	txn       *hold
 	// cutoff, if not zero, is a position that limit candidates come before.
 	cutoff space.Position
+	// distinct is how many candidates there were when repeats were last dropped.
+	distinct int
 }
 
 // scratch holds buffers that searches reuse.
@@ -53,6 +55,10 @@ func (s *Store) find(c *call, q query) ([]*record, error) {
 // many tables or templates does not collect a full page from each.
 func (s *Store) prune(q *query) {
 	found := s.scratch.found
+	if len(q.templates) > 1 && len(found)/2 > q.distinct { // templates may overlap
+		found = inMatchOrder(found)
+		s.scratch.found, q.distinct = found, len(found)
+	}
 	if len(found)/2 < q.limit || q.exclusive && slices.ContainsFunc(found, hasKey) {
 		return
 	}
@@ -75,15 +81,20 @@ func (q *query) order(found []*record) []*record {
 		}
 		found = slices.DeleteFunc(found, func(r *record) bool { return r.key != "" && oldest[line{r.typ, r.key}] != r.id })
 	}
-	slices.SortFunc(found, func(a, b *record) int { return cmp.Compare(a.position(), b.position()) })
-	found = slices.Compact(found)
+	found = inMatchOrder(found)
 	return found[:min(len(found), q.limit)]
+}
+
+// inMatchOrder sorts records and drops repeats.
+func inMatchOrder(found []*record) []*record {
+	slices.SortFunc(found, func(a, b *record) int { return cmp.Compare(a.position(), b.position()) })
+	return slices.Compact(found)
 }
 
 // accepts reports whether r, which is in one of t's tables, matches t.
 func (s *Store) accepts(t *space.Template, r *record) bool {
 	return (t.ID == 0 || t.ID == r.id) && (t.Unique == "" || t.Unique == r.unique) &&
-		(r.queue == nil || t.Type == "" || s.isA(r.typ, t.Type)) && t.Accepts(r.fields)
+		(r.queue == nil || t.Type == "" || s.isA(r.typ, t.Type)) && s.satisfies(t.Where, r.fields)
 }
 
 // matches reports whether the query, by way of t, may return r.

@@ -8,10 +8,14 @@ import (
 	"github.com/tuplegrid/tuplegrid/space"
 )
 
-// A hasher gives equal values equal hashes.
-type hasher struct{ seed maphash.Seed }
+// A hasher gives equal values equal hashes. Its seeds decide only where things
+// are filed. They are random so that nobody can choose values that collide, and
+// there are two because a pair would otherwise hash as its 16 bytes of text do.
+type hasher struct{ textSeed, seed maphash.Seed }
 
-func (h hasher) text(s string) uint64 { return maphash.String(h.seed, s) }
+func newHasher() hasher { return hasher{maphash.MakeSeed(), maphash.MakeSeed()} }
+
+func (h hasher) text(s string) uint64 { return maphash.String(h.textSeed, s) }
 
 func (h hasher) pair(a, b uint64) uint64 { return maphash.Comparable(h.seed, [2]uint64{a, b}) }
 

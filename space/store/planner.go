@@ -98,7 +98,7 @@ func (s *Store) noteWaste(t *space.Template, table *table, passed int64) {
 	var filter []space.Cond
 	var signature uint64
 	for i, c := range t.Where {
-		if !looksUp(fields, t.Where, i) {
+		if !looksUp(fields, t.Where, i) && !hasLongList(&c) { // which each write would walk
 			filter = append(filter, c)
 			signature = s.hasher.value(signature+s.hasher.text(c.Field)+uint64(c.Op), c.Value)
 		}

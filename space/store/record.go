@@ -144,7 +144,7 @@ func (n *note) then(step space.Step) *note {
 	if step.Error != "" {
 		next.failure = strings.Clone(strings.ToValidUTF8(step.Error[:min(len(step.Error), maxErrorSize)], ""))
 	}
-	next.bytes = n.size() + noteOverhead + int64(len(next.failure))
+	next.bytes = n.size() + noteOverhead + int64(len(next.worker)+len(next.failure))
 	if n != nil {
 		next.length += n.length
 	}

@@ -45,7 +45,7 @@ func (s *Store) nothingFound(c *call, op *space.Search, q query) error {
 		}
 	}
 	if op.Required {
-		return space.ErrNotFound.Errorf("nothing matches %s", op.Templates[0])
+		return space.ErrNotFound.Errorf("nothing matches %.200s", op.Templates[0])
 	}
 	c.hopeless = op.IfExists && c.waits && !s.anyHeld(c, q)
 	return nil
@@ -94,13 +94,19 @@ func (s *Store) read(c *call, op *space.ReadOp, result *space.Result) error {
 		if op.Trail {
 			result.Entries[i].Trail = r.trail.steps()
 		}
-		if c.txn != nil && r.status == space.Ready && r.queue == nil && !slices.Contains(r.readers, c.txn) {
+		if c.txn != nil && s.lockable(c, r) && !slices.Contains(r.readers, c.txn) {
 			locked := r.clone()
 			locked.edit().readers = append(slices.Clip(r.readers), c.txn)
 			s.replace(r, locked)
 		}
 	}
 	return err
+}
+
+// lockable reports whether a transaction's read locks r. A lock stops updates,
+// and the right to read must not be enough to hold up the platform.
+func (s *Store) lockable(c *call, r *record) bool {
+	return r.status == space.Ready && r.queue == nil && (!r.typ.platform || s.allows(&c.authority, space.TakeAccess, r.typ.name))
 }
 
 func (s *Store) take(c *call, op *space.TakeOp, result *space.Result) error {

@@ -81,7 +81,17 @@ func (s *Store) Query(conn Conn, req *wire.Request) {
 
 // settle finishes what a request or an alarm has set off.
 func (s *Store) settle() {
-	if s.catalog.revoked {
+	// A waiter may take a token. No snapshot would keep the note of that.
+	for again := true; again; again = s.catalog.revoked {
+		s.evictRevoked()
+		s.wake()
+	}
+	s.sweepTables()
+}
+
+// evictRevoked ends the sessions and the transactions of tokens that have gone.
+func (s *Store) evictRevoked() {
+	for s.catalog.revoked { // a token may be an ephemeral entry of an evicted session
 		s.catalog.revoked = false
 		for _, c := range inOrder(s.sessions) {
 			if c.digest != "" && s.catalog.names[c.digest] != c.principal.Value() {
@@ -89,9 +99,12 @@ func (s *Store) settle() {
 				s.always(func() { s.endSession(c) })
 			}
 		}
+		for _, h := range inOrder(s.holds) {
+			if h.isTxn && h.owner != space.System && s.catalog.tokens[h.owner] == nil {
+				s.always(func() { s.abort(h) })
+			}
+		}
 	}
-	s.wake()
-	s.sweepTables()
 }
 
 // inOrder returns the values of m by rising key.
@@ -213,7 +226,7 @@ func ErrUnknownToken() *space.Error {
 // detach starts a session's lease, as of now.
 func (s *Store) detach(c *session, now space.Instant) {
 	delete(s.byConn, c.conn)
-	for _, w := range c.waiters {
+	for _, w := range inOrder(c.waiters) { // the oldest is the cheapest to remove
 		s.listen(w, false)
 	}
 	if c.absent {
@@ -231,7 +244,7 @@ func (s *Store) dropEphemeral(c *session) {
 }
 
 func (s *Store) endSession(c *session) {
-	for _, w := range c.waiters {
+	for _, w := range inOrder(c.waiters) {
 		s.dropWaiter(w)
 	}
 	s.dropEphemeral(c)

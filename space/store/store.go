@@ -13,8 +13,6 @@
 package store
 
 import (
-	"hash/maphash"
-
 	"github.com/tidwall/btree"
 
 	"github.com/tuplegrid/tuplegrid/space"
@@ -99,9 +97,7 @@ func New() *Store {
 		due:        newPostings(),
 		fullQueues: map[*subscription]struct{}{},
 		byConn:     map[Conn]*session{},
-		// The seed decides only where things are filed. It is random so that
-		// nobody can choose values that collide.
-		hasher: hasher{maphash.MakeSeed()},
+		hasher:     newHasher(),
 	}
 }
 

@@ -151,8 +151,11 @@ func (s *Store) newSubscription(c *call, t terms, result *space.Result) error {
 	}
 	found, err := s.find(c, query{templates: t.Templates, access: space.ReadAccess, status: space.Live &^ space.Delayed, limit: math.MaxInt})
 	found = slices.SortedFunc(slices.Values(found), func(a, b *record) int { return cmp.Compare(a.id, b.id) })
+	owner := c.authority
+	owner.platform = true // as in publish
 	for _, r := range found {
-		if s.enqueue(q, space.Written, r); t.Consume && r.is(space.Ready) && len(r.readers) == 0 {
+		s.enqueue(q, space.Written, r)
+		if t.Consume && r.is(space.Ready) && len(r.readers) == 0 && s.allows(&owner, space.TakeAccess, r.typ.name) {
 			s.remove(r, space.Taken)
 		}
 	}

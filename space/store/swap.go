@@ -3,6 +3,8 @@ package store
 import (
 	"slices"
 	"unique"
+
+	"github.com/tuplegrid/tuplegrid/space"
 )
 
 // effects collects what a command does, until it commits or rolls back.
@@ -18,6 +20,7 @@ type effects struct {
 	// rewires is set if the command may change who hears of what.
 	rewires  bool
 	audience audience
+	lists    map[*space.Cond]*longList
 }
 
 // An audience says whether anybody listens to a table. A large command then

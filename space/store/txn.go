@@ -30,7 +30,7 @@ func (s *Store) commit(txn *hold) {
 			return
 		}
 		next := r.with(space.Ready, nil)
-		if next.clock = s.now.Clock; r.readyAt > s.now.Clock {
+		if next.clock, next.wall = s.now.Clock, s.now.Wall; r.readyAt > s.now.Clock {
 			next.status = space.Delayed
 		}
 		s.replace(r, next)

@@ -6,15 +6,26 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/tuplegrid/tuplegrid/space"
 )
 
-var namePattern = regexp.MustCompile(`^[\pL\pN][\pL\pN_.@-]{0,63}$`)
+const maxNameLength = 64
+
+// isName reports whether a token or a role may be called name.
+func isName(name string) bool {
+	for i, r := range name {
+		if !unicode.IsLetter(r) && !unicode.IsNumber(r) && (i == 0 || !strings.ContainsRune("_.@-", r)) {
+			return false
+		}
+	}
+	return name != "" && utf8.RuneCountInString(name) <= maxNameLength
+}
 
 // A Spec says what a token is to be.
 type Spec struct {
@@ -35,8 +46,8 @@ type Info struct {
 // Create stores a new token and returns its secret, which nothing else keeps.
 func Create(ctx context.Context, s space.Space, spec Spec) (secret string, err error) {
 	for _, name := range append([]string{spec.Name}, spec.Roles...) {
-		if !namePattern.MatchString(name) {
-			return "", space.ErrInvalid.Errorf("%.70q cannot name a token or a role: use up to 64 letters, digits and _ . @ -", name)
+		if !isName(name) {
+			return "", space.ErrInvalid.Errorf("%.70q cannot name a token or a role: use up to %d letters, digits and _ . @ -", name, maxNameLength)
 		}
 	}
 	grants, err := ParseGrants(spec.Allow)

@@ -10,7 +10,7 @@ import (
 
 const (
 	linkBuffer = 64 << 10
-	// maxUnsent is how far a peer may fall behind before its link is cut.
+	// maxUnsent is how far a peer may fall behind before Send ends its link.
 	maxUnsent = 256 << 20
 	// writeChunk is how much a peer must accept within the link's patience.
 	writeChunk = 256 << 10
@@ -22,6 +22,7 @@ const (
 type Link struct {
 	conn     net.Conn
 	patience time.Duration
+	backlog  int // maxUnsent, except in tests
 	in       *bufio.Reader
 	wake     chan struct{}
 	done     chan struct{}
@@ -33,7 +34,7 @@ type Link struct {
 
 // NewLink takes over conn, and sends preamble before any frame.
 func NewLink(conn net.Conn, patience time.Duration, preamble ...byte) *Link {
-	l := &Link{conn: conn, patience: patience, unsent: preamble, wake: make(chan struct{}, 1), done: make(chan struct{})}
+	l := &Link{conn: conn, patience: patience, backlog: maxUnsent, unsent: preamble, wake: make(chan struct{}, 1), done: make(chan struct{})}
 	l.in = bufio.NewReaderSize(patientReader{conn, patience}, linkBuffer)
 	go l.write()
 	return l
@@ -71,25 +72,29 @@ func (l *Link) Pending() bool {
 	return size > 0 && size <= int64(len(buffered)-frameHeader)
 }
 
-// Send queues a message.
+// Send queues a message. If the peer is too far behind, the link ends after it.
+// The peer still gets all that was queued, so each new link takes it further.
 func (l *Link) Send(m Message) {
 	l.mu.Lock()
-	l.unsent = AppendFrame(l.unsent, m)
+	if !l.closing {
+		l.unsent = AppendFrame(l.unsent, m)
+		l.closing = len(l.unsent) > l.backlog
+	}
 	l.queued()
 }
 
-// SendFrames queues what AppendFrame returned.
+// SendFrames queues what AppendFrame returned. It sets no limit: it is for
+// callers who keep their frames until they are answered.
 func (l *Link) SendFrames(frames []byte) {
 	l.mu.Lock()
-	l.unsent = append(l.unsent, frames...)
+	if !l.closing {
+		l.unsent = append(l.unsent, frames...)
+	}
 	l.queued()
 }
 
 // queued wakes the writer, and unlocks.
 func (l *Link) queued() {
-	if len(l.unsent) > maxUnsent {
-		l.unsent, l.closing = nil, true
-	}
 	l.mu.Unlock()
 	select {
 	case l.wake <- struct{}{}:
@@ -97,7 +102,8 @@ func (l *Link) queued() {
 	}
 }
 
-// Finish closes the link once what is queued has been written.
+// Finish closes the link once what is queued has been written. Later sends are
+// dropped.
 func (l *Link) Finish() {
 	l.mu.Lock()
 	l.closing = true
