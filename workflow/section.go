@@ -15,7 +15,7 @@ func Section() descriptor.Section {
 	return descriptor.Section{Key: "workflows", Compile: func(d *descriptor.Doc, section *descriptor.Node) {
 		for name, n := range section.Pairs() {
 			n.Allow("field", "start", "steps")
-			(&compiler{doc: d, Workflow: Workflow{Type: name.TypeName(), Field: n.Get("field").Text()}}).compile(name, n)
+			(&compiler{doc: d, Workflow: Workflow{Type: d.TypeName(name), Field: n.Get("field").Text()}}).compile(name, n)
 		}
 	}}
 }
@@ -77,7 +77,7 @@ func (c *compiler) step(state, n *descriptor.Node) Step {
 		}
 	}
 	if await := n.Get("await").Allow("type", "by"); await != nil {
-		step.Await = &worker.Await{Type: await.Need("type").TypeName(), By: await.Need("by").Text()}
+		step.Await = &worker.Await{Type: c.doc.TypeName(await.Need("type")), By: await.Need("by").Text()}
 		if by := await.Get("by"); by != nil {
 			c.doc.CheckField(by, c.Type, by.Text())
 			c.doc.CheckField(by, step.Await.Type, by.Text())

@@ -82,8 +82,12 @@ func (d *Doc) Expr(n *Node, typeName string, moreFields ...string) string {
 		return ""
 	}
 	for _, field := range compiled.Fields() {
-		if !slices.Contains(moreFields, field) {
-			d.CheckField(n, typeName, field)
+		switch err := d.knowsField(typeName, field); {
+		case slices.Contains(moreFields, field):
+		case err != nil && field == n.Text():
+			n.Errorf(`%v; if it is text, write '"%.60s"'`, err, field)
+		default:
+			n.Check(err)
 		}
 	}
 	return n.Text()

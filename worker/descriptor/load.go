@@ -9,7 +9,9 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"path"
+	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -78,7 +80,11 @@ func (l *Loader) Load(source Source) (*grid.Plan, error) {
 		d.Plan.Name = strings.TrimSuffix(path.Base(d.File), extension)
 		format(d, data)
 	} else {
-		l.compile(d, d.parseYAML(Text(data)))
+		root := d.parseYAML(Text(data))
+		if !root.IsMapping() && !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(extension)) {
+			return nil, l.errFormat(d)
+		}
+		l.compile(d, root)
 	}
 	d.checkReferences()
 	for _, finish := range l.Finish {
@@ -90,6 +96,13 @@ func (l *Loader) Load(source Source) (*grid.Plan, error) {
 		return nil, d.err
 	}
 	return &d.Plan, nil
+}
+
+// errFormat refuses a file that neither is YAML nor has a format's extension.
+func (l *Loader) errFormat(d *Doc) error {
+	d.Fail(space.ErrInvalid.Errorf("%s has no keys with values", d.File))
+	extensions := append([]string{".yaml"}, slices.Sorted(maps.Keys(l.Formats))...)
+	return space.AsError(fmt.Errorf("%w; a descriptor is one of: %s", d.err, strings.Join(extensions, ", ")))
 }
 
 func (l *Loader) compile(d *Doc, root *Node) {

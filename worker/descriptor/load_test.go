@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"golang.org/x/text/encoding/unicode"
 
@@ -99,6 +100,9 @@ func TestMistakesNameTheirLineAndCause(t *testing.T) {
 		head + "set: {price: 1 +}":                `d.yaml:6: in "1 +"`,
 		head + `set: {a: "'${secret:A}'"}`:        "cannot use a secret",
 		head + "timeout: !!str 1s":                "d.yaml:6: the YAML tag !!str",
+		head + "set: {price: free}":               `; if it is text, write '"free"'`,
+		head + "set: {price: price = 1}":          "; compare with ==",
+		"name: d\nworkers:\n\tw: {}":              "d.yaml:3: YAML is indented with spaces, not tabs",
 		head + "timeout: 30":                      "must be a duration",
 		head + "hosts: ${WHERE}":                  "d.yaml:6: ${WHERE} has no value: give it one with --set WHERE=VALUE",
 		head + "exec: python3 job.py":             "as a list: [python3, job.py]",
@@ -125,6 +129,15 @@ func TestMistakesNameTheirLineAndCause(t *testing.T) {
 	} {
 		if _, err := load(text); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%.200q: got %.300v, want %s", text, err, want)
+		}
+	}
+}
+
+func TestAFileThatIsNoDescriptorIsToldSo(t *testing.T) {
+	for _, text := range []string{"print()", "import sys\nfor line in sys.stdin:\n    print(line)\n"} {
+		_, err := new(descriptor.Loader).Load(descriptor.Source{Files: fstest.MapFS{"job.py": {Data: []byte(text)}}, File: "job.py"})
+		if !strings.HasSuffix(fmt.Sprint(err), "; a descriptor is one of: .yaml") {
+			t.Errorf("%q: got %v", text, err)
 		}
 	}
 }

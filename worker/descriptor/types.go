@@ -1,8 +1,12 @@
 package descriptor
 
 import (
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
+
+	"github.com/xrash/smetrics"
 
 	"github.com/tuplegrid/tuplegrid/space"
 	"github.com/tuplegrid/tuplegrid/worker/grid"
@@ -58,18 +62,38 @@ func (d *Doc) Type(name string) *space.Type {
 	return &t
 }
 
+// TypeName reads the name of a type, which need not be declared. If it looks like
+// a slip of the pen for one that is, the deployer is told.
+func (d *Doc) TypeName(n *Node) string {
+	name := n.TypeName()
+	if _, declared := d.types[name]; declared || n == nil || d.err != nil {
+		return name
+	}
+	for _, known := range slices.Sorted(maps.Keys(d.types)) {
+		if smetrics.WagnerFischer(strings.ToLower(name), strings.ToLower(known), 1, 1, 1) <= min((len(known)+1)/3, 2) {
+			d.Notef("%s:%d: %s is not declared here; did you mean %s?", d.File, n.line, name, known)
+			break
+		}
+	}
+	return name
+}
+
 // CheckField records an error at n if the descriptor lists a type's fields, and
 // this is not one.
 func (d *Doc) CheckField(n *Node, typeName, field string) {
+	n.Check(d.knowsField(typeName, field))
+}
+
+func (d *Doc) knowsField(typeName, field string) error {
 	t := d.Type(typeName)
 	if t == nil || len(t.Fields) == 0 || t.Field(field).Name != "" {
-		return
+		return nil
 	}
 	var known []string
 	for _, f := range t.Fields {
 		known = append(known, f.Name)
 	}
-	n.Errorf("%s has no field %.60q; %s", typeName, field, Suggest(field, known))
+	return fmt.Errorf("%s has no field %.60q; %s", typeName, field, Suggest(field, known))
 }
 
 // FieldValue returns n as a value of a field, checked against its declaration.

@@ -23,7 +23,7 @@ func compileWorkers(d *Doc, section *Node) {
 			n.Allow(slices.Concat([]string{"take", "write", "run"}, actionKeys, optionKeys)...)
 			spec = d.Spec(n, d.Template(n.Need("take")), n.Get("write").TypeName(), "take", "write")
 		}
-		spec.Name, spec.Write = name.Name(), n.Get("write").TypeName()
+		spec.Name, spec.Write = name.Name(), d.TypeName(n.Get("write"))
 		if spec.Write != "" && spec.Write == spec.Take.Type && len(spec.Take.Where) == 0 {
 			n.Get("write").Errorf("%s would take what it writes, forever: give take a match, or write another type", spec.Name)
 		}
@@ -48,9 +48,9 @@ func (d *Doc) AddWorker(n *Node, spec worker.Spec) {
 // Template reads a type's name, or {type, match}. A list to match is a choice.
 func (d *Doc) Template(n *Node) space.Template {
 	if !n.IsMapping() {
-		return space.Template{Type: n.TypeName()}
+		return space.Template{Type: d.TypeName(n)}
 	}
-	t := space.Template{Type: n.Allow("type", "match").Need("type").TypeName()}
+	t := space.Template{Type: d.TypeName(n.Allow("type", "match").Need("type"))}
 	for key, value := range n.Get("match").Pairs() {
 		field := key.Text()
 		outer, _, _ := strings.Cut(field, ".")

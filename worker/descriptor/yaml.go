@@ -31,7 +31,11 @@ func (d *Doc) parseYAML(text string) *Node {
 	}
 	file, err := parser.Parse(tokens, 0)
 	if syntax, ok := errors.AsType[yaml.Error](err); ok {
-		err = space.ErrInvalid.Errorf("%s:%d: %s", d.File, syntax.GetToken().Position.Line, syntax.GetMessage())
+		message := syntax.GetMessage()
+		if strings.Contains(message, "\t") {
+			message = "YAML is indented with spaces, not tabs: replace the tab"
+		}
+		err = space.ErrInvalid.Errorf("%s:%d: %s", d.File, syntax.GetToken().Position.Line, message)
 	}
 	if d.Fail(err); err != nil {
 		return nil

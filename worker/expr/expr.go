@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/expr-lang/expr"
 	"github.com/expr-lang/expr/ast"
@@ -107,7 +108,9 @@ func (e *Expr) HoldsContext(ctx context.Context, fields space.Fields) (bool, err
 // explain puts expr-lang's error, which spans several lines, on one.
 func explain(source string, err error) error {
 	if at, ok := errors.AsType[*file.Error](err); ok {
-		if at.Prev == nil {
+		if strings.Contains(at.Message, `Operator("=")`) {
+			return fmt.Errorf("in %q: %s; compare with ==", source, at.Message)
+		} else if at.Prev == nil {
 			return fmt.Errorf("in %q: %s", source, at.Message)
 		}
 		err = at.Prev

@@ -135,6 +135,9 @@ func (r *reader) read(file string, data []byte) []*deployment {
 	if root.name == "opstring" {
 		r.understand(root, "OperationalString")
 		holders = root.all("OperationalString")
+	} else if root.name == "aspect" {
+		r.doc.Fail(root.errorf("the root element must be gs-deployment or opstring, not aspect; name a WSO2 lifecycle in a YAML descriptor, as in lifecycles: {service: FILE}"))
+		return nil
 	} else if root.name != "gs-deployment" {
 		r.doc.Fail(root.errorf("the root element must be gs-deployment or opstring, not %.60s", root.name))
 		return nil
