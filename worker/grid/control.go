@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/tuplegrid/tuplegrid/space"
-	"github.com/tuplegrid/tuplegrid/worker"
 )
 
 // MaxInstances limits the instances of one worker.
@@ -116,24 +115,4 @@ func Unscale(ctx context.Context, s space.Space, path string) error {
 		}
 		return ops, nil
 	})
-}
-
-// An Association ties a worker's placement to that of another of its deployment.
-type Association struct {
-	// Kind is "requires", "colocated", "opposed" or "isolated".
-	Kind   string `json:"kind"`
-	Worker string `json:"worker"`
-}
-
-func associationsOf(spec *worker.Spec) (all []Association) {
-	add := func(kind string, names []string) {
-		for _, name := range names {
-			all = append(all, Association{kind, name})
-		}
-	}
-	add("requires", spec.Requires)
-	add("colocated", spec.Colocated)
-	add("opposed", spec.Opposed)
-	add("isolated", spec.Isolated)
-	return all
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 	"sync"
@@ -90,7 +91,7 @@ func TestHostsOfOneNameCanOverlap(t *testing.T) {
 	inBubble(t, func(t *testing.T, s *spacetest.Space) {
 		gridtest.Start(t, s, grid.Host{})
 		gridtest.Deploy(t, s, planOf(worker.Spec{Action: slow, Instances: 4}))
-		expectRunning(t, s, "0/4 [] no host has the handler slow")
+		expectRunning(t, s, "0/4 [] no host has the handler slow; it will run when one does: register it")
 		fill(t, s, 100)
 		stop := gridtest.AddHost(t, s, slowHost("app"))
 		for range 5 {
@@ -313,6 +314,62 @@ func TestStatusShowsAServiceAndTheTypeThatPilesUp(t *testing.T) {
 			t.Errorf("with consume, the status is %+v", status)
 		}
 	})
+}
+
+func TestUndeployingAServiceIsNoFailure(t *testing.T) {
+	inBubble(t, func(t *testing.T, s *spacetest.Space) {
+		var log strings.Builder
+		coordinator := grid.Coordinator{Log: slog.New(slog.NewTextHandler(&log, nil)), Services: map[string]grid.ServiceFunc{
+			"watcher": func(ctx context.Context, env grid.ServiceEnv) error {
+				for changes := space.ResumeWatch(s, env.Owner, 0); ; {
+					if _, err := changes.Next(ctx, space.Forever); err != nil {
+						return err
+					}
+				}
+			},
+		}}
+		var running sync.WaitGroup
+		running.Go(func() { _ = coordinator.Run(t.Context(), lagging(s)) })
+		t.Cleanup(running.Wait)
+		gridtest.Deploy(t, s, &grid.Plan{Name: "d", Services: []grid.Service{{Kind: "watcher", Name: "w"}}, Queues: []space.SubscribeOp{{Name: "d/w"}}})
+		_, err := grid.Undeploy(t.Context(), s, "d")
+		check(t, err)
+		if pass(time.Minute); log.Len() > 0 {
+			t.Errorf("the log has %s", &log)
+		}
+	})
+}
+
+// lagging returns a space whose commands arrive late.
+func lagging(s space.Space) space.Space {
+	return space.Func(func(ctx context.Context, cmd space.Command) (space.Reply, error) {
+		select {
+		case <-ctx.Done():
+		case <-time.After(10 * time.Millisecond):
+		}
+		return s.Do(ctx, cmd)
+	})
+}
+
+func TestAHostThatMissesAnUndeployFindsTheNewFiles(t *testing.T) {
+	inBubble(t, func(t *testing.T, s *spacetest.Space) {
+		gridtest.Start(t, lagging(s), grid.Host{Name: "a"})
+		plan := planOf(worker.Spec{Action: worker.Action{Exec: []string{"no-such-program"}}})
+		plan.Files = []grid.File{grid.NewFile("data", []byte("x"), false)}
+		gridtest.Deploy(t, s, plan)
+		pass(time.Minute)
+		_, err := grid.Undeploy(t.Context(), s, "d")
+		check(t, err)
+		gridtest.Deploy(t, s, plan)
+		pass(time.Minute)
+		expectRunning(t, s, "0/1 [a] on a: cannot run no-such-program")
+	})
+}
+
+func TestAPlanFromGoIsHeldToTheLimitOnInstances(t *testing.T) {
+	if _, err := grid.Deploy(t.Context(), spacetest.New(), planOf(worker.Spec{Instances: 1 << 30})); !errors.Is(err, space.ErrInvalid) {
+		t.Errorf("got %v", err)
+	}
 }
 
 func Example() {

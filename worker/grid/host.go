@@ -115,9 +115,15 @@ func (r *hostRun) tasks(ctx context.Context) ([]task, error) {
 	if err != nil || len(placed) == 0 {
 		return nil, err
 	}
-	deployed, err := space.ReadAll[Plan](ctx, r.space)
 	var tasks []task
-	for _, d := range deployed {
+	for e, err := range space.Scan(ctx, r.space, space.ReadOp{Search: space.Find(templateOf[Plan](""), 0)}) {
+		var d space.Item[Plan]
+		if err == nil {
+			d, err = deploymentOf(e)
+		}
+		if err != nil {
+			return nil, err
+		}
 		for _, spec := range d.Value.Workers {
 			name := d.Value.qualify(spec.Name)
 			if instances := placed[0].Value.Instances[name]; instances > 0 {
@@ -127,7 +133,7 @@ func (r *hostRun) tasks(ctx context.Context) ([]task, error) {
 			}
 		}
 	}
-	return tasks, err
+	return tasks, nil
 }
 
 func (r *hostRun) runInstance(ctx context.Context, d *space.Item[Plan], spec worker.Spec, started func()) error {

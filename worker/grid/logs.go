@@ -72,7 +72,7 @@ func newLogbook(s space.Space, host string) *logbook {
 }
 
 func (b *logbook) add(worker, level, text string) {
-	text = strings.ToValidUTF8(text[:min(len(text), logLineBytes)], "\uFFFD")
+	text = strings.Clone(strings.ToValidUTF8(text[:min(len(text), logLineBytes)], "\uFFFD")) // it may be part of a whole reply
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	pages := b.pages[worker]

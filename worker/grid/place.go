@@ -214,22 +214,22 @@ func (a *arrangement) bar(t *tenant) bool {
 
 // A need is something that a worker's host must have.
 type need struct {
-	what  string
-	metBy func(*announcement) bool
+	what, remedy string
+	metBy        func(*announcement) bool
 }
 
 func needsOf(spec *worker.Spec) (needs []need) {
 	for _, label := range spec.Hosts {
-		needs = append(needs, need{"the label " + label, func(h *announcement) bool { return slices.Contains(h.Labels, label) }})
+		needs = append(needs, need{"the label " + label, ": start one with `space host --label " + label + "`", func(h *announcement) bool { return slices.Contains(h.Labels, label) }})
 	}
 	if handler := spec.Action.Handler; handler != "" {
-		needs = append(needs, need{"the handler " + handler, func(h *announcement) bool { return slices.Contains(h.Handlers, handler) }})
+		needs = append(needs, need{"the handler " + handler, ": register it in a Go program's grid.Host.Handlers", func(h *announcement) bool { return slices.Contains(h.Handlers, handler) }})
 		if spec.TakesNothing() {
-			needs = append(needs, need{"a template for the handler " + handler, func(h *announcement) bool { return h.Takes[handler].Type != "" }})
+			needs = append(needs, need{"a template for the handler " + handler, ": register it in grid.Host.Takes", func(h *announcement) bool { return h.Takes[handler].Type != "" }})
 		}
 	}
 	if len(spec.Machines) > 0 {
-		needs = append(needs, need{"the name or address " + strings.Join(spec.Machines, " or "), func(h *announcement) bool {
+		needs = append(needs, need{"the name or address " + strings.Join(spec.Machines, " or "), "", func(h *announcement) bool {
 			return slices.ContainsFunc(spec.Machines, func(name string) bool {
 				return strings.EqualFold(name, h.Machine) || name == h.Name || slices.Contains(h.Addresses, name)
 			})
@@ -248,7 +248,7 @@ func unmet(needs []need, hosts []announcement) string {
 	var all []string
 	for _, n := range needs {
 		if !slices.ContainsFunc(hosts, func(h announcement) bool { return n.metBy(&h) }) {
-			return "no host has " + n.what + "; it will run when one does"
+			return "no host has " + n.what + "; it will run when one does" + n.remedy
 		}
 		all = append(all, n.what)
 	}

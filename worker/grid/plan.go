@@ -70,7 +70,9 @@ type Service struct {
 
 // StateEntries is the type under which services keep their state. Those whose
 // field "owner" is a service's Owner, and that owner's blobs, are dropped with
-// the service, as is a subscription of that name.
+// the service, as is a subscription of that name. In the one whose unique value
+// is the Owner, the field "journal" may count the entries that the service has
+// read but keeps in that queue. Status leaves them out of its backlog.
 const StateEntries = "space.State"
 
 // Owner returns the name under which a service of this plan runs and keeps its
@@ -96,6 +98,8 @@ func (p *Plan) check() error {
 			return space.ErrInvalid.Errorf("each worker of %s needs a name of its own, not %.80q", p.Name, spec.Name)
 		} else if spec.TakesNothing() && spec.Action.Handler == "" && len(spec.Action.Run) == 0 {
 			return space.ErrInvalid.Errorf("worker %s needs a type to take", spec.Name)
+		} else if spec.Instances > MaxInstances || spec.Scale != nil && max(spec.Scale.Min, spec.Scale.Max) > MaxInstances {
+			return space.ErrInvalid.Errorf("worker %s is over the limit of %d instances", spec.Name, MaxInstances)
 		}
 		names[spec.Name] = true
 	}

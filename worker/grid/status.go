@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/tuplegrid/tuplegrid/space"
+	"github.com/tuplegrid/tuplegrid/worker"
 )
 
 // The kinds of WorkerStatus, besides those of services.
@@ -49,6 +50,26 @@ type WorkerStatus struct {
 	// placed is how many instances have a host.
 	placed  int
 	failing bool
+}
+
+// An Association ties a worker's placement to that of another of its deployment.
+type Association struct {
+	// Kind is "requires", "colocated", "opposed" or "isolated".
+	Kind   string `json:"kind"`
+	Worker string `json:"worker"`
+}
+
+func associationsOf(spec *worker.Spec) (all []Association) {
+	add := func(kind string, names []string) {
+		for _, name := range names {
+			all = append(all, Association{kind, name})
+		}
+	}
+	add("requires", spec.Requires)
+	add("colocated", spec.Colocated)
+	add("opposed", spec.Opposed)
+	add("isolated", spec.Isolated)
+	return all
 }
 
 // settled reports whether the status will stay as it is by itself.
@@ -129,6 +150,7 @@ func (v *view) workers(ctx context.Context, s space.Space, d *space.Item[Plan], 
 			w.Action = "expire"
 		} else if known {
 			count(w, take)
+			w.Warning = cmp.Or(v.rivalry(plan, &spec), w.Warning)
 		}
 	}
 	for i, service := range plan.Services {
@@ -139,6 +161,7 @@ func (v *view) workers(ctx context.Context, s space.Space, d *space.Item[Plan], 
 		}
 		w.tally(running[owner], serviceRevision(d.Writer, service))
 		count(w, space.Template{Queue: owner})
+		counts.deductJournal(&w.Backlog, owner)
 		for _, typeName := range service.Takes {
 			count(w, space.Match(typeName))
 		}
@@ -150,6 +173,18 @@ func (v *view) workers(ctx context.Context, s space.Space, d *space.Item[Plan], 
 		}
 	}
 	return all, err
+}
+
+// rivalry warns of a workflow's step that another deployment has too, as happens
+// when a descriptor is deployed again under a new name.
+func (v *view) rivalry(plan *Plan, step *worker.Spec) string {
+	for i := 0; len(step.To) > 0 && i < len(v.plans); i++ {
+		other := &v.plans[i].Value
+		if other != plan && slices.ContainsFunc(other.Workers, func(w worker.Spec) bool { return w.Name == step.Name && w.Field == step.Field }) {
+			return other.qualify(step.Name) + " takes the same entries; undeploy one of them"
+		}
+	}
+	return ""
 }
 
 func (w *WorkerStatus) tally(tasks []hostedTask, revision string) {

@@ -57,9 +57,12 @@ type supervisor struct {
 // A group is the instances of one revision of a task.
 type group struct {
 	revision string
-	stops    []context.CancelFunc
-	started  int
-	failure  error
+	// run is the latest task's. Within a revision, what it refers to may change:
+	// deploying the same files anew stores them elsewhere.
+	run     func(ctx context.Context, started func()) error
+	stops   []context.CancelFunc
+	started int
+	failure error
 	figures
 }
 
@@ -138,11 +141,11 @@ func (sv *supervisor) adjust(ctx context.Context, tasks []task) {
 		} else {
 			g = &group{revision: t.revision}
 		}
-		sv.groups[t.name] = g
+		sv.groups[t.name], g.run = g, t.run
 		for g.shrink(t.instances); len(g.stops) < t.instances; {
 			instance, stop := context.WithCancel(ctx)
 			g.stops = append(g.stops, stop)
-			sv.running.Go(func() { sv.keepRunning(instance, g, t) })
+			sv.running.Go(func() { sv.keepRunning(instance, g, t.name) })
 		}
 	}
 	for _, g := range old {
@@ -157,18 +160,25 @@ func (g *group) shrink(n int) {
 	}
 }
 
-func (sv *supervisor) keepRunning(ctx context.Context, g *group, t task) {
+func (sv *supervisor) keepRunning(ctx context.Context, g *group, name string) {
 	for delay := restartDelay; ctx.Err() == nil; delay = min(2*delay, maxRestartDelay) {
-		settled, started := time.AfterFunc(settleTime, func() { sv.note(g, t, nil) }), 0
-		err := t.run(ctx, func() {
+		sv.mu.Lock()
+		run := g.run
+		sv.mu.Unlock()
+		settled, started := time.AfterFunc(settleTime, func() { sv.note(g, name, nil) }), 0
+		err := run(ctx, func() {
 			started++
 			sv.count(g, 1)
 		})
 		if !settled.Stop() {
 			delay = restartDelay
 		}
+		if errors.Is(err, space.ErrNotFound) {
+			// A task that is undeployed loses its queue before it is told to stop.
+			sleep(ctx, restartDelay)
+		}
 		if ctx.Err() == nil {
-			sv.note(g, t, cmp.Or(err, errors.New("it stopped")))
+			sv.note(g, name, cmp.Or(err, errors.New("it stopped")))
 		}
 		sv.count(g, -started)
 		sleep(ctx, delay)
@@ -183,14 +193,14 @@ func (sv *supervisor) count(g *group, started int) {
 	}
 }
 
-func (sv *supervisor) note(g *group, t task, failure error) {
+func (sv *supervisor) note(g *group, name string, failure error) {
 	sv.mu.Lock()
 	defer sv.mu.Unlock()
 	if message(failure) == message(g.failure) {
 		return
 	}
 	if g.failure = failure; failure != nil {
-		sv.logOf(t.name).Warn("a worker failed, and will be restarted", "worker", t.name, "error", failure)
+		sv.logOf(name).Warn("a worker failed, and will be restarted", "worker", name, "error", failure)
 	}
 	sv.signal()
 }

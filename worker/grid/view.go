@@ -1,9 +1,7 @@
 package grid
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -43,8 +41,8 @@ func look(ctx context.Context, s space.Space) (*view, error) {
 func (v *view) add(e space.Entry) (err error) {
 	switch e.Type {
 	case Plan{}.EntryType():
-		d := space.Item[Plan]{Entry: e}
-		err = e.Fields.Decode(&d.Value)
+		var d space.Item[Plan]
+		d, err = deploymentOf(e)
 		v.plans = append(v.plans, d)
 	case announcement{}.EntryType():
 		var h announcement
@@ -62,6 +60,14 @@ func (v *view) add(e space.Entry) (err error) {
 		v.demands[e.Unique] = int(e.Fields.Get("instances").Int())
 	}
 	return err
+}
+
+// deploymentOf decodes a plan that may be kept for long. It shares no memory with
+// the reply that e came in, which holds every other plan too.
+func deploymentOf(e space.Entry) (space.Item[Plan], error) {
+	d := space.Item[Plan]{Entry: space.Entry{ID: e.ID, Version: e.Version, Writer: strings.Clone(e.Writer)}}
+	err := e.Fields.Clone().Decode(&d.Value)
+	return d, err
 }
 
 // revision changes when any deployment does.
@@ -108,39 +114,4 @@ func (v *view) takeOf(spec *worker.Spec) (_ space.Template, known bool) {
 		}
 	}
 	return space.Template{}, false
-}
-
-// A census is many counts that are taken in one command.
-type census struct {
-	ops   []space.Op
-	sums  []*int64
-	homes []string // of each count's template
-}
-
-// add arranges for a count to be added to sum.
-func (c *census) add(sum *int64, t space.Template, status space.Status) {
-	c.ops = append(c.ops, space.CountOp{Templates: []space.Template{t}, Status: status})
-	c.sums, c.homes = append(c.sums, sum), append(c.homes, cmp.Or(t.Queue, " "+t.Type))
-}
-
-// take counts. It leaves out types that the caller may not read, and queues
-// that do not exist.
-func (c *census) take(ctx context.Context, s space.Space) error {
-	for len(c.ops) > 0 {
-		reply, err := space.Do(ctx, space.OnPlatform(s), c.ops...)
-		if !errors.Is(err, space.ErrDenied) && !errors.Is(err, space.ErrNotFound) {
-			for i, result := range reply.Results {
-				*c.sums[i] += result.Count
-			}
-			return err
-		}
-		var rest census
-		for i, home := range c.homes {
-			if home != c.homes[space.AsError(err).Op] {
-				rest.ops, rest.sums, rest.homes = append(rest.ops, c.ops[i]), append(rest.sums, c.sums[i]), append(rest.homes, home)
-			}
-		}
-		*c = rest
-	}
-	return nil
 }
