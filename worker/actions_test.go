@@ -198,6 +198,8 @@ func TestHTTP(t *testing.T) {
 		timeout := cmp.Or(map[string]time.Duration{"/slow": 50 * time.Millisecond}[path], patience)
 		expectContains(t, try(t, action, space.NewFields(space.F("a", 1)), timeout), want)
 	}
+	withPassword := worker.Action{HTTP: strings.Replace(server.URL, "//", "//user:password@", 1)}
+	expectContains(t, try(t, withPassword, space.Fields{}, 0), "bad key Basic [secret]")
 }
 
 func TestADaemonIsAskedToStop(t *testing.T) {

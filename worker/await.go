@@ -118,6 +118,13 @@ func (j *joiner) claimPairs(ctx context.Context, s space.Space, leads []lead, sp
 			spent = append(spent, space.FailOp{Claim: leads[i].hint, Backoff: pause})
 			leads = slices.Delete(leads, i, i+1)
 			continue
+		} else if errors.Is(err, space.ErrTooLarge) && len(leads) > 1 {
+			// The pairs do not fit in one reply.
+			for _, l := range leads[len(leads)/2:] {
+				spent = append(spent, space.ReleaseOp{Claim: l.hint})
+			}
+			leads = leads[:len(leads)/2]
+			continue
 		} else if errors.Is(err, space.ErrClaimLost) {
 			return nil, nil // the hints are back in the queue
 		} else if err != nil {

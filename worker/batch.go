@@ -185,11 +185,7 @@ func (b *batch) shed(ctx context.Context, s space.Space) (current *Job, running 
 func renew(ctx context.Context, s space.Space, job *Job, patience time.Duration) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
 	defer cancel()
-	ops := []space.Op{space.RenewOp{Claim: job.Claim()}}
-	if job.Awaited != nil {
-		ops = append(ops, space.RenewOp{Claim: job.Awaited.Claim()})
-	}
-	_, err := space.Do(ctx, s, ops...)
+	_, err := space.Do(ctx, s, job.renewals()...)
 	return err
 }
 

@@ -3,6 +3,7 @@ package worker
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -43,7 +44,11 @@ func (sw *sweeper) next(ctx context.Context, s space.Space, done *outcomes, size
 		due, _ := slices.BinarySearchFunc(sw.agenda, deadline{at: now + 1}, earlier)
 		switch {
 		case due > 0:
-			return sw.claim(ctx, s, min(due, size))
+			for n := min(due, size); ; n /= 2 { // until the entries fit in one reply
+				if jobs, err := sw.claim(ctx, s, n); n == 1 || !errors.Is(err, space.ErrTooLarge) {
+					return jobs, err
+				}
+			}
 		case now >= sw.horizon:
 			reply, err = sw.scan(ctx, s, now)
 		case len(sw.agenda) > 0:
@@ -120,7 +125,8 @@ func (sw *sweeper) claim(ctx context.Context, s space.Space, n int) ([]Job, erro
 	return jobs, nil
 }
 
-// answered returns the entries for which what they await came in time.
+// answered returns the entries for which what they await came in time. Both may
+// be in the hands of the step just now, and be given back the next moment.
 func (sw *sweeper) answered(ctx context.Context, s space.Space, deadlines []deadline) (map[space.ID]bool, error) {
 	await := sw.spec.Await
 	if await == nil {
@@ -128,23 +134,28 @@ func (sw *sweeper) answered(ctx context.Context, s space.Space, deadlines []dead
 	}
 	reads := make([]space.Op, len(deadlines))
 	for i, d := range deadlines {
-		reads[i] = space.ReadOp{Search: space.Find(sw.only(d.id), 1)}
+		reads[i] = space.ReadOp{Search: space.Find(sw.only(d.id), 1), Status: space.Live}
 	}
 	waiting, err := space.Do(ctx, s, reads...)
 	if err != nil {
 		return nil, err
 	}
 	for i, found := range waiting.Results {
-		if reads[i] = (space.ReadOp{Search: space.Find(sw.only(noEntry), 1)}); len(found.Entries) > 0 {
+		other := sw.only(noEntry)
+		if len(found.Entries) > 0 {
 			if value := found.Entries[0].Fields.Get(await.By); !value.IsNull() {
-				reads[i] = space.ReadOp{Search: space.Find(space.Match(await.Type, await.sameAs(value)), 1)}
+				other = space.Match(await.Type, await.sameAs(value))
 			}
 		}
+		reads[i] = space.ReadOp{Search: space.Find(other, 1), Status: space.Ready | space.Claimed}
 	}
 	others, err := space.Do(ctx, s, reads...)
 	inTime := map[space.ID]bool{}
 	for i, found := range others.Results {
-		inTime[deadlines[i].id] = len(found.Entries) > 0 && found.Entries[0].Clock <= deadlines[i].due
+		if len(found.Entries) > 0 {
+			// An update since the scan has moved the deadline.
+			inTime[deadlines[i].id] = found.Entries[0].Clock <= waiting.Results[i].Entries[0].Clock.Add(sw.spec.Expire.After)
+		}
 	}
 	return inTime, err
 }

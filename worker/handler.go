@@ -46,6 +46,14 @@ func (j *Job) settle(ops []space.Op, op space.Op) []space.Op {
 
 func (j *Job) release() []space.Op { return j.settle(nil, space.ReleaseOp{Claim: j.Claim()}) }
 
+func (j *Job) renewals() []space.Op {
+	ops := []space.Op{space.RenewOp{Claim: j.Claim()}}
+	if j.Awaited != nil {
+		ops = append(ops, space.RenewOp{Claim: j.Awaited.Claim()})
+	}
+	return ops
+}
+
 // A Handler does the work of one step, and returns fields to merge into the
 // entry. An error fails the attempt. Its context ends when the attempt times
 // out, the claim is lost, or the worker's grace period is over.

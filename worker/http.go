@@ -46,6 +46,7 @@ func newEndpoint(a *Action, secrets *secrets) (*endpoint, error) {
 	if user := model.URL.User; user != nil {
 		password, _ := user.Password()
 		model.SetBasicAuth(user.Username(), password)
+		secrets.add(strings.TrimPrefix(model.Header.Get("Authorization"), "Basic ")) // the server may quote it
 	}
 	for name, value := range a.Headers {
 		if value = strings.TrimSpace(value); !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {

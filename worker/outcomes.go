@@ -2,14 +2,20 @@ package worker
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
 	"github.com/tuplegrid/tuplegrid/space"
 )
 
-// flushTime bounds a commit that nothing is waiting to retry.
-const flushTime = 2 * time.Second
+const (
+	// flushTime bounds a commit that nothing is waiting to retry.
+	flushTime = 2 * time.Second
+	// roomTime is how long a result waits for room. Then its entry is released,
+	// in case the room depends on this worker going on.
+	roomTime = time.Minute
+)
 
 // outcomes are the operations that settle some jobs.
 type outcomes struct {
@@ -43,6 +49,10 @@ func (w *Worker) commit(ctx context.Context, s space.Space, done *outcomes, wait
 		if err == nil {
 			*done = outcomes{}
 			return reply, nil
+		} else if errors.Is(err, space.ErrFull) && len(more) > 0 && space.AsError(err).Op < len(done.ops) {
+			if err = commitFirst(ctx, s, done); err == nil {
+				continue
+			}
 		}
 		refusal := space.AsError(err)
 		if ctx.Err() != nil || !w.mend(done, refusal) {
@@ -54,6 +64,33 @@ func (w *Worker) commit(ctx context.Context, s space.Space, done *outcomes, wait
 		}
 	}
 	return space.Reply{}, nil
+}
+
+// commitFirst commits the first outcome alone. While there is no room for it,
+// it keeps all the claims, so that no action has to run again.
+func commitFirst(ctx context.Context, s space.Space, done *outcomes) error {
+	first := slices.IndexFunc(done.jobs, func(s settled) bool { return s.end > 0 })
+	end := done.jobs[first].end
+	var renewals []space.Op
+	for _, held := range done.jobs[first:] {
+		renewals = append(renewals, held.job.renewals()...)
+	}
+	_, err := space.Do(ctx, s, done.ops[:end]...)
+	for began := time.Now(); errors.Is(err, space.ErrFull) && ctx.Err() == nil && time.Since(began) < roomTime; {
+		if _, lost := space.Do(ctx, s, renewals...); errors.Is(lost, space.ErrClaimLost) {
+			renewals = slices.Delete(renewals, space.AsError(lost).Op, space.AsError(lost).Op+1)
+		} else {
+			sleep(ctx, pause)
+		}
+		_, err = space.Do(ctx, s, done.ops[:end]...)
+	}
+	if err == nil {
+		done.ops, done.jobs = done.ops[end:], done.jobs[first+1:]
+		for i := range done.jobs {
+			done.jobs[i].end -= end
+		}
+	}
+	return err
 }
 
 // flush commits outcomes, also after ctx has ended. If it cannot, they stay in

@@ -3,15 +3,18 @@ package worker
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"log/slog"
 	"maps"
 	"net/url"
 	"os"
+	"reflect"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/tuplegrid/tuplegrid/space"
 )
@@ -81,8 +84,10 @@ func (s *secrets) add(value string) {
 		return
 	}
 	unquoted := func(quoted string) string { return quoted[1 : len(quoted)-1] }
+	htmlSafe, _ := json.Marshal(value) // a string always can be
 	s.values = append(s.values, value)
-	s.forms = append(s.forms, value, unquoted(strconv.Quote(value)), unquoted(space.String(value).String()), url.QueryEscape(value), url.PathEscape(value))
+	s.forms = append(s.forms, value, unquoted(strconv.Quote(value)), url.QueryEscape(value), url.PathEscape(value))
+	s.forms = append(s.forms, unquoted(space.String(value).String()), unquoted(string(htmlSafe)), strings.ReplaceAll(unquoted(space.String(value).String()), "/", `\/`))
 	for line := range strings.Lines(value) { // logs are hidden a line at a time
 		if line = strings.TrimSpace(line); len(line) >= minTelling {
 			s.forms = append(s.forms, line)
@@ -155,19 +160,33 @@ func (d discreet) Handle(ctx context.Context, r slog.Record) error {
 	return d.Handler.Handle(ctx, shown)
 }
 
+// hide passes a value of the caller's own type on as the text that was searched,
+// since a handler might print more of it than that.
 func (d discreet) hide(a slog.Attr) slog.Attr {
-	if text := a.Value.Resolve().String(); d.secrets.hide(text) != text {
-		return slog.String(a.Key, d.secrets.hide(text))
+	key, value := d.secrets.hide(a.Key), a.Value.Resolve()
+	if value.Kind() == slog.KindGroup {
+		return slog.GroupAttrs(key, d.hideAll(value.Group())...)
 	}
-	return a
+	text := value.String()
+	if v := reflect.ValueOf(value.Any()); v.Kind() == reflect.Slice && v.Type().Elem().Kind() == reflect.Uint8 && utf8.Valid(v.Bytes()) {
+		text = string(v.Bytes())
+	}
+	if shown := d.secrets.hide(text); shown != text || value.Kind() == slog.KindAny {
+		return slog.String(key, shown)
+	}
+	return slog.Attr{Key: key, Value: value}
 }
 
-func (d discreet) WithAttrs(attrs []slog.Attr) slog.Handler {
+func (d discreet) hideAll(attrs []slog.Attr) []slog.Attr {
 	shown := make([]slog.Attr, len(attrs))
 	for i, a := range attrs {
 		shown[i] = d.hide(a)
 	}
-	return discreet{d.Handler.WithAttrs(shown), d.secrets}
+	return shown
+}
+
+func (d discreet) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return discreet{d.Handler.WithAttrs(d.hideAll(attrs)), d.secrets}
 }
 
 func (d discreet) WithGroup(name string) slog.Handler {

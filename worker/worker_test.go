@@ -2,10 +2,13 @@ package worker_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -340,5 +343,64 @@ func TestARelayFiltersAndFansOut(t *testing.T) {
 		expectCount(t, s, "Seen", space.Ready, 3)
 		expectCount(t, s, "Part", space.Ready, 3)
 		expectContains(t, await(t, s, "Part", space.Ready).Fields.String(), `{"n":1,"part":1}`)
+	})
+}
+
+func TestAResultWaitsForRoomWithoutRepeatingItsAction(t *testing.T) {
+	inBubble(t, func(t *testing.T, s *spacetest.Space) {
+		var room, runs atomic.Int32
+		cramped := space.Func(func(ctx context.Context, cmd space.Command) (space.Reply, error) {
+			var writes int32
+			for i, op := range cmd.Ops {
+				if _, ok := op.(space.WriteOp); ok {
+					if writes++; writes > room.Load() {
+						return space.Reply{}, &space.Error{Code: space.ErrFull, Message: "full", Op: i}
+					}
+				}
+			}
+			room.Add(-writes)
+			return s.Do(ctx, cmd)
+		})
+		fill(t, s, 20)
+		stop := handle(t, cramped, worker.Options{}, func(context.Context, *worker.Job) error {
+			runs.Add(1)
+			return nil
+		})
+		for done := range int64(18) {
+			pass(3 * space.DefaultLease)
+			expectCount(t, s, "Done", space.Ready, done)
+			room.Add(1)
+		}
+		if pass(time.Second); runs.Load() != 20 {
+			t.Errorf("20 actions ran %d times", runs.Load())
+		}
+		pass(time.Hour)
+		stop()
+		if expectCount(t, s, "Task", space.Ready, 2); len(await(t, s, "Task", space.Ready).Trail) > 0 {
+			t.Error("waiting spent an attempt")
+		}
+	})
+}
+
+func TestAHandlersLogHidesSecretsInAnyValue(t *testing.T) {
+	inBubble(t, func(t *testing.T, s *spacetest.Space) {
+		const key = "correct/horse&"
+		spec := worker.Spec{Take: tasks, Action: worker.Action{Handler: "blab", Env: map[string]string{"KEY": "${secret:KEY}"}}}
+		w := must(spec.Build(worker.Runtime{Secret: func(string) (string, bool) { return key, true }, Handlers: map[string]worker.Handler{
+			"blab": func(_ context.Context, job *worker.Job) (space.Fields, error) {
+				job.Log.Info("sent", "body", []byte(key), "json", json.RawMessage(must(json.Marshal(key))(t)), "php", `correct\/horse&`,
+					"nested", struct{ Key *string }{new(key)}, key, 1, slog.Group("g", "body", []byte(key)))
+				return space.Fields{}, nil
+			},
+		}}))(t)
+		var log strings.Builder
+		w.Log = slog.New(slog.NewMultiHandler(slog.NewTextHandler(&log, nil), slog.NewJSONHandler(&log, nil)))
+		fill(t, s, 1)
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		must(0, w.Run(ctx, s))(t)
+		if expectContains(t, log.String(), "g.body=[secret]"); strings.Contains(log.String(), "horse") {
+			t.Errorf("the secret shows in %s", &log)
+		}
 	})
 }

@@ -250,3 +250,74 @@ func TestTheManualsDescriptorCompiles(t *testing.T) {
 		t.Errorf("got %+v, %v", plan, err)
 	}
 }
+
+func TestAPairThatItsStepGivesBackDoesNotExpire(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := rig{t, spacetest.NewLive(t)}
+		var releases []space.Op
+		gridtest.Start(t, space.Func(func(ctx context.Context, cmd space.Command) (space.Reply, error) {
+			reply, err := r.space.Do(ctx, cmd)
+			// Just after the sweeper has looked for the payment, and before it claims.
+			if read, ok := cmd.Ops[0].(space.ReadOp); ok && cmd.As != "" && cmd.Wait == 0 && (read.Templates[0].Type == "Payment" || read.Templates[0].ID > 1<<40) {
+				_, _ = space.Do(ctx, r.space, releases...) // only the first time succeeds
+			}
+			return reply, err
+		}), grid.Host{})
+		r.write("Order", `{"ref":"a","total":1,"state":"PENDING"}`)
+		r.write("Payment", `{"ref":"a","paid":1}`)
+		pair, err := space.Do(t.Context(), r.space, space.ClaimOp{Search: space.Find(space.Template{}, 2), Lease: 100 * time.Hour})
+		r.check(err)
+		for _, e := range pair.Last().Entries {
+			releases = append(releases, space.ReleaseOp{Claim: e.Claim()})
+		}
+		r.deploy(strings.Replace(shop, "instances: 3", "instances: 0", 1))
+		r.expect(25*time.Hour, "PENDING", 1)
+		r.deploy(shop)
+		r.expect(time.Second, "CLOSED", 0)
+	})
+}
+
+func TestLargeEntriesPairAndExpireWithoutDelay(t *testing.T) {
+	withRig(t, grid.Host{}, func(r rig) {
+		const n = 40 // batches grow 1, 4, 16, and a reply holds 13
+		bulk := strings.Repeat("x", 900<<10)
+		for i := range n {
+			r.write("Order", fmt.Sprintf(`{"ref":%d,"total":1,"state":"PENDING"}`, i))
+		}
+		for i := range n {
+			r.write("Order", `{"ref":"none","bulk":"`+bulk+`","state":"PENDING"}`)
+			r.write("Payment", fmt.Sprintf(`{"ref":%d,"bulk":"%s","paid":1}`, i, bulk))
+		}
+		r.deploy(strings.Replace(shop, "instances: 3", "instances: 1", 1))
+		r.expect(time.Millisecond, strings.TrimSpace(strings.Repeat("CLOSED ", n)+strings.Repeat("PENDING ", n)), 0)
+		r.expect(24*time.Hour+100*time.Millisecond, strings.TrimSpace(strings.Repeat("CLOSED ", n)+strings.Repeat("EXPIRED ", n)), 0)
+	})
+}
+
+func TestStatusWarnsOfAWorkflowThatIsDeployedTwice(t *testing.T) {
+	withRig(t, grid.Host{}, func(r rig) {
+		for _, step := range [][2]string{{"shop", ""}, {"store", "shop/Order.NEW takes the same entries; undeploy one of them"}} {
+			r.deploy(strings.Replace(shop, "shop", step[0], 1))
+			status, err := grid.Status(r.Context(), r.space, step[0])
+			if r.check(err); status[0].Warning != step[1] {
+				r.Errorf("%s has the warning %q", step[0], status[0].Warning)
+			}
+		}
+	})
+}
+
+func TestATypeThatIsNearlyADeclaredOneIsNoted(t *testing.T) {
+	plan, err := load(`name: d
+types: {Order: {}, Payment: {}}
+workers: {w: {take: Oredr, write: OrderLine}}
+workflows: {Ordr: {steps: {NEW: {await: {type: payment, by: ref}, to: DONE}}}}`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	const want = `d.yaml:3: Oredr is not declared here; did you mean Order?
+d.yaml:4: Ordr is not declared here; did you mean Order?
+d.yaml:4: payment is not declared here; did you mean Payment?`
+	if got := strings.Join(plan.Notes, "\n"); got != want {
+		t.Errorf("the notes are:\n%s", got)
+	}
+}
