@@ -76,6 +76,33 @@ var siddhiBehaviours = []struct{ name, query, events, want string }{
 	{"a query may feed itself", "from A[v < 3] select k, v + 1 as v insert into A; from A select v insert into O", "A::1", "3@0 2@0 1@0"},
 	{"numbers behave as Java's", "from A select 2147483647 + v as wraps, -7 / 2 as q, maximum(-3, -v) as m, convert(1e10, 'string') as s, 0.1f as f insert into O", "A::1", "-2147483648,-3,-1,1.0E10,0.1@0"},
 	{"forever aggregates outlive the window", "from A#window.length(1) select maxForever(v) as top, or(v > 5) as high insert into O", "A::9 A::1", "9,true@0 9,false@0"},
+	{"an event ends a repeated absence", "from every a=A -> every not B[k == a.k] for 1 sec select a.k insert into O", "A:x B:x@2500 @9000", "x@1000 x@2000"},
+	{"a group that ends in an absence starts again", "from every (a=A -> not B for 1 sec) select a.v insert into O", "A::1 B@500 A::2@600 @9000", "2@1600"},
+	{"a veto holds under every", "from every (not A and b=B) select b.v insert into O", "B::1 A A B::2 B::3", "1@0 3@0"},
+	{"a veto ends the one attempt", "from not A and b=B select b.v insert into O", "A B::1 B::2", ""},
+	{"a sequence's absence is its newest attempt's", "from every a=A, not B for 1 sec select a.v insert into O", "A::1 A::2@500 @9000", "2@1500"},
+	{"a sequence with a leading star fires once", "from every a=A*, b=B select a[last].v as x, b.v as y insert into O", "A::1 A::2 B::1 B::2 A::3 B::3", "2,1@0 null,2@0 3,3@0"},
+	{"so does one with a leading option", "from every a=A?, b=B select a[0].v insert into O", "A::1 A::2 B", "2@0"},
+	{"a leading absence starts again", "from not A for 1 sec -> b=B select b.v insert into O", "@0 A@500 B::1@1200 B::2@1500 B::3", "2@1500"},
+	{"an event ends one attempt and opens another", "from every a=A -> b=A select a.v as x, b.v as y insert into O", "A::1 A::2 A::3", "1,2@0 2,3@0"},
+	{"without every a timeout is the end", "from a=A -> b=B within 1 sec select a.v insert into O", "A::1 A::2@2000 B", ""},
+	{"a count ignores its surplus", "from a=A<1:2> -> B select a[last].v as x, a[2].v as y insert into O", "A::1 A::2 A::3 B", "2,null@0"},
+	{"only the first event starts a lone sequence", "from a=A[v > 0], b=B select a.v insert into O", "A::0 A::1 B", ""},
+	{"another stream does not break a sequence", "from every a=A, b=B select a.v insert into O; from C[false] insert into P", "A::1 C B", "1@0"},
+	{"a sequence takes both legs in any order", "from every a=A, b=B and c=C select a.v insert into O", "A::1 C B A::2 B B C", "1@0"},
+	{"a row has its deadline's time", "from every a=A -> not B for 1 sec select a.k insert into M; from M select eventTimestamp() as t insert into O", "A@100 @5000", "1100@1100"},
+	{"sessions that end together are one step", "from A#window.session(1 sec, k) select count() as n insert expired events into O", "A:x A:y A:z@500 @9000", "1@1000 0@1500"},
+	{"a session's key does not group", "from A#window.session(1 sec, k) select count() as n insert into O", "A:x A:y@500 A:y@1000", "1@0 2@500 2@1000"},
+	{"a batch's grid starts after the filter", "from A[v > 0]#window.timeBatch(1 sec) select count() as n insert into O", "A::0 A::1@600 A::1@1500 @9000", "2@1500"},
+	{"a batch gives groups as first seen", "from A#window.lengthBatch(3) select k, v, count() as n group by k insert into O", "A:y:1 A:x:2 A:y:3", "y,3,2@0 x,2,1@0"},
+	{"a batch expires when an empty one closes", "from A#window.timeBatch(1 sec) select v insert expired events into O", "A::1 @9000", "1@2000"},
+	{"an emptied window", "from A#window.time(1 sec) select count() as n, sum(v) as s, avg(v) as a, min(v) as lo, stdDev(v) as d insert expired events into O", "A::1 @1000", "0,null,null,null,null@1000"},
+	{"null is unequal, and counted", "from A select v / 0 != v / 0 as ne, v / 0 == v / 0 as eq, count(v / 0) as n, distinctCount(v / 0) as d, sum(v / 0) as s insert into O", "A", "true,false,1,1,null@0"},
+	{"words are not numbers", "from A select convert(k, 'double') is null as d, convert(k, 'int') as i, convert(k, 'bool') as b insert into O", "A:inf A:nan A:0.75", "true,null,false@0 true,null,false@0 false,null,false@0"},
+	{"a null key is in no partition", "partition with (10 / v of A) begin from A select count() as n insert into O; end", "A::0 A::1 A::0 A::1", "1@0 2@0"},
+	{"a side with no window holds nothing", "from A as a right outer join B#window.length(2) as b on a.k == b.k select a.v as x, b.v as y insert into O", "A:x:1 B:x:2 A:x:3", "null,2@0 3,2@0"},
+	{"a primary key drops a duplicate", "@PrimaryKey('k') define table T (k string, v int); from B insert into T; from A join T on A.k == T.k select T.v insert into O", "B:x:1 B:x:2 A:x", "1@0"},
+	{"first mutes from the row that passed", "from A select v output first every 1 sec insert into O", "@0 A::1@300 A::2@1299 A::3@1300", "1@300 3@1300"},
 	{"a late event is processed", "from A#window.time(1 sec) select count() as n insert into O", "A@5000 A@4500 A@6000", "1@5000 2@4500 1@6000"},
 }
 
@@ -118,6 +145,11 @@ var veplBehaviours = []struct {
 	{"a failed check is not noise", "A -> B", vepl.Immediate, "A C:nope C::-1 B@1", "null@1"},
 	{"not of a choice", "A -> NOT (A OR B)", "", "A B C@1", "null@1"},
 	{"a named pattern", "pair(k){2}", "", "A:x B:x A:y B:y A:x B:x@1", "x@1"},
+	{"a count slides when immediate", "A{3}", vepl.Immediate, "A@1 A@2 A@3 A@4 A@5", "null@3 null@4 null@5"},
+	{"a new start spares older matches", "A -> B -> C", vepl.Immediate, "A B A C@1", "null@1"},
+	{"tokens in different states share an event", "A AND B", "", "A B@1 A@2", "null@1 null@2"},
+	{"not takes any other event", "A -> NOT B -> C", vepl.StrictImmediate, "A C C@1 A B C", "null@1"},
+	{"a last plus fires at once", "A -> B{+}", "", "A B@1 B@2", "null@1"},
 	{"a context clause", "A -> B context immediate", "", "A C B", ""},
 	{"the rule's context overrides it", "A -> B context immediate", vepl.Chronicle, "A C B", "null@0"},
 }
@@ -136,6 +168,15 @@ func TestVEPL(t *testing.T) {
 				t.Errorf("got %q, want %q", brief(got), c.want)
 			}
 		})
+	}
+}
+
+func TestArgumentsMayLeaveOutTraits(t *testing.T) {
+	p, err := vepl.Compile("test.vepl", `trait valued { v: int } atomicEvent A(k: String) with valued { check { v > 1 } }
+		complexEvent p(k: String, v: int) { as A(k) -> A(k, v) } rule r on p { }`, "")
+	must(t, err)
+	if got, _ := playEveryWay(t, p, cep.Options{}, script("A:x:1 A:x:2 A:y:3 A:x:4")); brief(got) != "x,4@0" {
+		t.Errorf("got %s", brief(got))
 	}
 }
 
@@ -173,6 +214,8 @@ func TestErrorsGiveThePlaceAndTheCause(t *testing.T) {
 		"define function f[JavaScript] return int { return 1; };":   "2:8: define function is not supported",
 		"from A select str:upper(k) as u insert into O":             "2:15: the extension str:upper is not supported",
 		"from A#window.cron('* * * * * ?') insert into O":           "2:15: the window cron is not supported",
+		"from A#window.time(1m) insert into O":                      `2:21: "m" is not a unit of time`,
+		"from a=A -> B within 5s insert into O":                     `2:23: "s" is not a unit of time`,
 		"from A#log() insert into O":                                "2:7: the stream function #log is not supported",
 		"from A[k == 'x] insert into O":                             "2:13: this ' is never closed",
 		"from A[" + strings.Repeat("(", 9000) + "] insert into O":   "nests deeper than the limit",

@@ -99,13 +99,12 @@ func (p *pattern) accept(port int, time int64, row plan.Row) {
 		slices.SortFunc(found, furthestFirst)
 		found = slices.Compact(found)
 	}
-	for _, a := range found {
-		if !p.offer(a) && p.Strict {
-			p.interrupt(a)
-		}
-	}
 	if p.Strict {
-		p.thin()
+		p.offerInSequence(found)
+	} else {
+		for _, a := range found {
+			p.offer(a)
+		}
 	}
 	if p.kept != nil {
 		p.run.traceCapture(port, time, row)
@@ -195,10 +194,10 @@ func (p *pattern) fork(a *attempt, step int) {
 // resolve acts on a change to the legs of an attempt's step.
 func (p *pattern) resolve(a *attempt, time int64) {
 	step := &p.Steps[a.step]
-	met, failed := 0, 0
+	met, failed, vetoed := 0, 0, false
 	for i, leg := range step.Legs {
 		if a.failed[i] {
-			failed++
+			failed, vetoed = failed+1, leg.For == 0
 		} else if a.met[i] || leg.Absent && leg.For == 0 {
 			met++
 		}
@@ -209,8 +208,10 @@ func (p *pattern) resolve(a *attempt, time int64) {
 		p.unblank(a)
 		p.fork(a, a.step+1)
 		p.moveTo(a, a.step+1, time)
+	case vetoed && met == 0 && a.step == 0:
+		p.file(a) // if it started again now, `every (not A and B)` would pass each B
 	case failed == len(step.Legs) || !step.Or && failed > 0:
-		p.fail(a, len(p.Steps))
+		p.fail(a, max(a.step-1, 0)) // so B ends `A -> every not B for T`
 	default:
 		p.file(a)
 	}
@@ -258,36 +259,6 @@ func (p *pattern) discard(a *attempt) {
 	a.link.remove()
 	if p.run.bytes -= a.size; p.attempts.head == nil {
 		p.run.bytes += 2 * attemptSize // that it is over must be remembered
-	}
-}
-
-// interrupt ends an attempt at a sequence, which the event at hand does not fit.
-func (p *pattern) interrupt(a *attempt) {
-	awaitsEvent := slices.ContainsFunc(p.Steps[a.step].Legs, func(leg *plan.Leg) bool { return !leg.Absent })
-	if !awaitsEvent || a == p.blank && slices.ContainsFunc(p.Every, func(r plan.Run) bool { return r.From == 0 }) {
-		return
-	}
-	if next := p.fail(a, 0); next != nil {
-		p.offer(next)
-	}
-}
-
-// thin leaves each step of a sequence to the oldest attempt that waits for it.
-func (p *pattern) thin() {
-	var taken uint64
-	for a := range p.attempts.all() {
-		if a == p.blank {
-			continue
-		} else if taken&(1<<a.step) != 0 && !p.Steps[a.step].Legs[0].Absent {
-			p.discard(a)
-			continue
-		}
-		taken |= 1 << a.step
-		for s := a.open; s < a.step; s++ {
-			if p.collects(a, s) {
-				taken |= 1 << s
-			}
-		}
 	}
 }
 

@@ -269,11 +269,15 @@ func (w *sessionWindow) add(it *item) {
 }
 
 func (w *sessionWindow) ring() {
-	s := w.byDue.head.member
-	s.link.remove()
-	drop(&w.byKey, s.key)
-	w.alarm.run.bytes -= keySize + int64(len(s.key))
-	w.leaveAll(s.items)
+	for s := range w.byDue.all() {
+		if s.due > w.now() {
+			break
+		}
+		s.link.remove()
+		drop(&w.byKey, s.key)
+		w.alarm.run.bytes -= keySize + int64(len(s.key))
+		w.leaveAll(s.items)
+	}
 	w.endStep()
 }
 

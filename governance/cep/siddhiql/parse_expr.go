@@ -1,6 +1,7 @@
 package siddhiql
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -36,11 +37,15 @@ var units = map[string]int64{
 	"hour": hour, "day": day, "week": 7 * day, "month": 2_630_000_000, "year": 31_556_900_000,
 }
 
+// unitOf returns the unit that a token after a number names, or 0.
 func unitOf(t token) int64 {
 	if t.Kind != syntax.Word {
 		return 0
 	}
 	name := strings.ToLower(t.Text)
+	if slices.Contains([]string{"s", "m", "h", "d"}, name) {
+		t.Failf("%s is not a unit of time: write millisec, sec, min, hour or day, as in 1 min", t)
+	}
 	return max(units[name], units[strings.TrimSuffix(name, "s")])
 }
 

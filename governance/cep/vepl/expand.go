@@ -129,7 +129,7 @@ func (b *builder) window(p *pattern, vars variables, then int) int {
 // call expands an event's name. The definition of a complex one goes to inline.
 func (b *builder) call(p *pattern, vars variables, inline func(*pattern, variables) int, then int) int {
 	d := b.event(p.token)
-	if b.note(d); len(p.arguments) > 0 && len(p.arguments) != len(d.parameters) {
+	if b.note(d); !slices.Contains([]int{0, d.own, len(d.parameters)}, len(p.arguments)) {
 		p.Failf("%s has %d parameters, not %d", p.Text, len(d.parameters), len(p.arguments))
 	}
 	var binds []plan.Bind

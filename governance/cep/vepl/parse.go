@@ -35,6 +35,7 @@ type declaration struct {
 	name       token
 	text       string // without layout or comments
 	parameters []parameter
+	own        int // how many of them are not its traits'
 	traits     []token
 	check      *node
 
@@ -138,6 +139,7 @@ func (p parser) heading(d *declaration, k kind) {
 	if d.kind, d.name = k, p.Name("a name"); p.At("(") {
 		p.List(func() { p.parameter(d) })
 	}
+	d.own = len(d.parameters)
 }
 
 func (p parser) parameter(d *declaration) {

@@ -93,7 +93,10 @@ func (t Type) Parse(text string) space.Value {
 			return space.Int(i)
 		}
 	} else if f, err := strconv.ParseFloat(strings.TrimSpace(text), bits); err == nil {
-		return space.Float(f)
+		// Go also reads "inf" and "nan", which in Java are only words.
+		if finite := !math.IsNaN(f) && !math.IsInf(f, 0); finite || strings.Contains(text, "Infinity") || strings.Contains(text, "NaN") {
+			return space.Float(f)
+		}
 	}
 	return space.Value{}
 }
