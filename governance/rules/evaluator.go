@@ -123,7 +123,9 @@ func (v *evaluator) take(ctx context.Context, e *space.Entry) (bool, error) {
 		return false, err
 	}
 	hops, marked := e.Fields.Lookup(hopsField)
-	v.hops = hops.Int()
+	if v.hops = hops.Int(); int64(e.Change.Seq) <= v.reading.Pardoned {
+		v.hops = min(v.hops, deepHops-1)
+	}
 	if err := v.guard.admit(v.hops); err != nil && !v.replaying {
 		v.stopFor(err)
 		return false, nil

@@ -25,6 +25,8 @@ type progress struct {
 	Start      int64
 	Written    int64
 	Reading    reading
+	// Journal counts the journal's entries, which status leaves out of the backlog.
+	Journal int64
 	// Refused and Duplicates count the rows that the space would not take.
 	Refused, Duplicates int64
 	LastRefusal         string `space:",omitempty"`
@@ -44,9 +46,11 @@ type reading struct {
 	// has emptied.
 	Stopped string `space:",omitempty"`
 	Reset   string `space:",omitempty"`
-	// Untested counts the entries on which Rule.When failed, and Skipped those
-	// that were dropped while the rule was stopped.
-	Untested, Skipped int64
+	// Pardoned is the number of the last change that waited while the rule was
+	// stopped. The entries that have stopped it must not stop its successor.
+	Pardoned int64 `space:",omitempty"`
+	// Untested counts the entries on which Rule.When failed.
+	Untested int64
 }
 
 // A checkpoint is the rule that wrote the journal, and its engine's state.
@@ -61,12 +65,11 @@ func decodeCheckpoint(data []byte) (config space.Fields, state []byte, err error
 	return config, data[end:], err
 }
 
-// Backlog returns how many entries wait for a rule, by its service's Owner. None
-// do if it has stopped.
+// Backlog returns how many entries wait for a rule, by its service's Owner.
 func Backlog(ctx context.Context, s space.Space, owner string) (int64, error) {
 	s = space.OnPlatform(s)
 	state, err := space.Read[progress](ctx, s, space.WithUnique(owner))
-	if err != nil && !errors.Is(err, space.ErrNotFound) || state.Value.Reading.Stopped != "" {
+	if err != nil && !errors.Is(err, space.ErrNotFound) {
 		return 0, err
 	}
 	received, err := receivedBy(ctx, s, owner)
@@ -108,14 +111,13 @@ func describe(p *progress, f figures, blocked string) grid.Detail {
 		}
 	}
 	if p.Reading.Stopped != "" {
-		warnings = append(warnings, "stopped: "+p.Reading.Stopped+"; deploy a changed rule to go on")
+		warnings = append(warnings, "stopped: "+p.Reading.Stopped+"; deploy a changed rule to go on, or undeploy it, before its queue fills and refuses writes")
 	}
 	if blocked != "" {
 		warnings = append(warnings, "waiting to write: "+blocked)
 	}
 	note("late", f.Late, "")
 	note("duplicates", f.Duplicates+p.Duplicates, "")
-	note("skipped", p.Reading.Skipped, "")
 	note("mismatched", f.Mismatched, "some fields were not of their declared type, and were read as null")
 	note("untested", p.Reading.Untested, "its condition failed on some entries, which were left out")
 	note("refused", p.Refused, fmt.Sprintf("rows were refused, and are kept as %s entries: %s", RefusalEntries, p.LastRefusal))

@@ -2,6 +2,7 @@ package rules_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"strings"
@@ -231,6 +232,64 @@ func TestARuleAtItsCapStopsAndResumesWithAHigherOne(t *testing.T) {
 		f.expectStatus("r", "stopped: the rule's state is over its cap", `"events":6`)
 		f.deploy("max_state: 1MiB", query)
 		f.expect("Again", `{"k":"0","n":2} {"k":"19","n":2}`)
+	})
+}
+
+func TestAStoppedRuleDropsNothingAndItsFullQueueRefusesWrites(t *testing.T) {
+	inBubble(t, platform, func(f fixture) {
+		const query = "from A select v, count() as n group by v insert into Seen"
+		f.deploy("consume: A, max_state: 1KiB", query)
+		write := space.WriteOp{Type: "A"}
+		padding, written := strings.Repeat("x", space.MaxEntrySize-1024), 0
+		for ; ; written++ {
+			write.Fields = space.NewFields(space.F("v", written), space.F("padding", padding))
+			if _, err := space.Do(f.t.Context(), f, write); err != nil {
+				if !errors.Is(err, space.ErrFull) || !strings.Contains(err.Error(), "test/r") {
+					f.t.Fatal(err)
+				}
+				break
+			} else if synctest.Wait(); written*len(padding) > 300<<20 {
+				f.t.Fatal("the queue never fills")
+			}
+		}
+		if n, err := rules.Backlog(f.t.Context(), f, "test/r"); int(n) != written-len(f.all("Seen")) || err != nil {
+			f.t.Errorf("of %d entries, the backlog is %d: %v", written, n, err)
+		}
+		f.deploy("consume: A", query)
+		if time.Sleep(3 * time.Second); len(f.all("Seen")) != written {
+			f.t.Errorf("the rule has seen %d of %d entries", len(f.all("Seen")), written)
+		}
+	})
+}
+
+func TestARuleStoppedInACircleGoesOnOnceItIsMended(t *testing.T) {
+	inBubble(t, platform, func(f fixture) {
+		f.deploy("", "from A insert into Out")
+		f.Write("A", `{"v":1,"_hops":201}`, `{"v":2}`)
+		f.expectStatus("r", "stopped: the rule feeds itself")
+		f.deploy("", "from A select count() as n insert into Out")
+		if time.Sleep(3 * time.Second); len(f.all("Out")) != 2 || f.Status()["r"].Warning != "" {
+			f.t.Fatalf("%v; %+v", f.all("Out"), f.Status())
+		}
+		f.Write("A", `{"v":3,"_hops":201}`)
+		f.expectStatus("r", "stopped: the rule feeds itself")
+	})
+}
+
+func TestTheJournalIsNoPartOfTheBacklog(t *testing.T) {
+	inBubble(t, platform, func(f fixture) {
+		f.deploy("", "from A select count() as n insert into Count")
+		f.Write("A", `{}`, `{}`)
+		f.expect("Count", `{"n":1} {"n":2}`)
+		f.Halt()
+		f.Write("A", `{}`)
+		if backlog := f.Status()["r"].Backlog; backlog != 1 {
+			f.t.Errorf("the backlog is %d", backlog)
+		}
+		f.Resume()
+		if time.Sleep(3 * time.Second); f.Status()["r"].Backlog != 0 {
+			f.t.Errorf("after a checkpoint: %+v", f.Status())
+		}
 	})
 }
 

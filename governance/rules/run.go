@@ -23,9 +23,6 @@ const (
 	// which empties the queue.
 	smallState = 256 << 10
 	idleTime   = time.Second
-	// maxKept is how much of its queue a stopped rule keeps for its successor. A
-	// full queue would refuse other people's writes.
-	maxKept = 64 << 20
 )
 
 // A runner reads and evaluates while its writer commits the batch before.
@@ -94,6 +91,11 @@ func (r *runner) resume(ctx context.Context, w *writer) error {
 	if err != nil {
 		return err
 	}
+	if r.reading.Stopped != "" {
+		if r.reading.Pardoned, err = receivedBy(ctx, r.space, r.env.Owner); err != nil {
+			return err
+		}
+	}
 	if r.reading.Stopped, r.reading.Reset = "", fmt.Sprintf("%.1000s", strings.Join(reset, ", ")); len(reset) > 0 {
 		r.env.Log.Warn("new or changed, and so starting with no state: " + r.reading.Reset)
 	}
@@ -154,7 +156,8 @@ func (r *runner) read(after int64, limit int) space.ReadOp {
 // next waits for entries or a timer, and returns what comes of them.
 func (r *runner) next(ctx context.Context) (batch, error) {
 	if r.reading.Stopped != "" {
-		return r.discard(ctx)
+		<-ctx.Done() // the queue keeps what comes, for a changed rule
+		return batch{}, ctx.Err()
 	}
 	read := r.read(r.reading.Cursor, page)
 	reply, err := r.space.Do(ctx, space.Command{Ops: []space.Op{read}, Wait: r.patience()})
@@ -214,20 +217,4 @@ func (r *runner) patience() time.Duration {
 		wait = min(wait, idleTime)
 	}
 	return wait
-}
-
-// discard waits until a stopped rule's queue holds too much, and drops that.
-func (r *runner) discard(ctx context.Context) (batch, error) {
-	for size := 0; size < maxKept; {
-		reply, err := r.space.Do(ctx, space.Command{Ops: []space.Op{r.read(r.reading.Cursor, page)}, Wait: space.Forever})
-		if err != nil {
-			return batch{}, err
-		}
-		for _, e := range reply.Last().Entries {
-			r.reading.Cursor, r.reading.Seq = int64(e.Position()), int64(e.Change.Seq)
-			r.reading.Skipped++
-			size += e.Fields.Size() + queuedSize
-		}
-	}
-	return r.withCheckpoint(nil), nil
 }

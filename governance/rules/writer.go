@@ -122,7 +122,7 @@ func isFinal(code space.Code) bool {
 // writeSome commits the first of outputs, and as many more as suit one command.
 func (w *writer) writeSome(ctx context.Context, r reading, outputs []output) (n int, _ error) {
 	next, s := w.state.Value, w.space
-	next.Reading = r
+	next.Reading, next.Journal = r, next.Journal+r.Seq-next.Reading.Seq
 	var ops []space.Op
 	for size := 0; n < len(outputs) && size < commandBytes && (outputs[n].refusal == nil) == (outputs[0].refusal == nil); n++ {
 		switch o := &outputs[n]; {
@@ -176,7 +176,7 @@ func (w *writer) record(o *output) space.WriteOp {
 
 func (w *writer) checkpoint(ctx context.Context, b batch) (err error) {
 	next := w.state.Value
-	next.Reading, next.Reading.Supertypes, next.Start, next.Written = b.reading, nil, b.start, 0
+	next.Reading, next.Reading.Supertypes, next.Start, next.Written, next.Journal = b.reading, nil, b.start, 0, 0
 	if next.Checkpoint, err = blob.Write(ctx, w.space, next.Owner, b.checkpoint, space.CheckOp{ID: w.state.ID, Version: w.state.Version}); err != nil {
 		return err
 	}
