@@ -75,7 +75,7 @@ func registerAnalytics(api huma.API, node Node) {
 func registerSQLQueries(api huma.API, node Node) {
 	huma.Register(api, analyticsOperation(http.MethodGet, "/tables", "list-sql-tables", "List the tables that the caller may read"),
 		func(ctx context.Context, _ *struct{}) (*body[[]analytics.Table], error) {
-			return respond(analytics.Tables(ctx, node.System, caller(ctx).Name))
+			return respond(analytics.Tables(ctx, node.System, caller(ctx).Ref()))
 		})
 	huma.Register(api, analyticsOperation(http.MethodPost, "/query", "query-sql", "Run SQL over entries and stored activity"),
 		func(ctx context.Context, in *body[sqlQuery]) (*body[analytics.Result], error) {
@@ -83,7 +83,7 @@ func registerSQLQueries(api huma.API, node Node) {
 			if err != nil {
 				return nil, refuse(err)
 			}
-			return respond(node.SQL.Query(ctx, node.System, caller(ctx).Name, q))
+			return respond(node.SQL.Query(ctx, node.System, caller(ctx).Ref(), q))
 		})
 	export := analyticsOperation(http.MethodPost, "/export", "export-sql", "Run SQL, and return the result as a file")
 	export.Responses = map[string]*huma.Response{"200": {Description: "The result.", Content: map[string]*huma.MediaType{
@@ -101,7 +101,7 @@ func registerSQLQueries(api huma.API, node Node) {
 			_, w := humago.Unwrap(hc)
 			w.Header().Set("Content-Type", in.Format.MediaType())
 			out := &exportWriter{w: w}
-			if err := node.SQL.Export(ctx, node.System, caller(ctx).Name, q, in.Format, out); err != nil && !out.started {
+			if err := node.SQL.Export(ctx, node.System, caller(ctx).Ref(), q, in.Format, out); err != nil && !out.started {
 				WriteProblem(w, err)
 			} else if err != nil {
 				panic(http.ErrAbortHandler) // so that half a file is not taken for the whole

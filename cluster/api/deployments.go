@@ -65,9 +65,7 @@ func (p *workerPath) target() string { return p.Name + "/" + p.Worker }
 // they are, so they do not use the Idempotency-Key.
 type deployments struct{ node Node }
 
-func (d deployments) space(ctx context.Context) space.Space {
-	return space.As(d.node.System, caller(ctx).Name)
-}
+func (d deployments) space(ctx context.Context) space.Space { return d.node.tokenSpace(ctx) }
 
 func deploymentOperation[I, O any](api huma.API, method, path, id, summary string, handle func(context.Context, *I) (*O, error)) {
 	huma.Register(api, huma.Operation{OperationID: id, Method: method, Path: "/v1" + path, Summary: summary, Tags: []string{"Deployments"}}, handle)

@@ -100,16 +100,24 @@ func visitOf(ctx context.Context) *visit {
 // caller returns the token of the request that ctx belongs to.
 func caller(ctx context.Context) space.Token { return visitOf(ctx).token }
 
-// callerSpace returns the space with the rights of the request's token. Its
-// commands honour the request's Idempotency-Key.
-func (n *Node) callerSpace(request context.Context) space.Space {
-	v := visitOf(request)
-	s := space.As(n.System, v.token.Name)
+// tokenSpace returns the space with the rights of the request's token. It refuses
+// every command once that is revoked, even if another has taken the name.
+func (n *Node) tokenSpace(request context.Context) space.Space {
+	s := space.As(n.System, caller(request).Ref())
 	return space.Func(func(ctx context.Context, cmd space.Command) (space.Reply, error) {
-		reply, err := s.Do(ctx, v.once.stamp(cmd, v.digest))
+		reply, err := s.Do(ctx, cmd)
 		if cause := context.Cause(request); err != nil && errors.Is(cause, space.ErrUnauthenticated) {
 			err = cause
 		}
 		return reply, err
+	})
+}
+
+// callerSpace is tokenSpace, with commands that honour the request's
+// Idempotency-Key.
+func (n *Node) callerSpace(request context.Context) space.Space {
+	v, s := visitOf(request), n.tokenSpace(request)
+	return space.Func(func(ctx context.Context, cmd space.Command) (space.Reply, error) {
+		return s.Do(ctx, v.once.stamp(cmd, v.digest))
 	})
 }

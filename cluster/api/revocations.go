@@ -11,7 +11,7 @@ import (
 )
 
 // lingering is how long a request lasts before its token is watched. Until
-// then it is enough that the space gives a revoked token no rights.
+// then it is enough that the space refuses a revoked token's commands.
 const lingering = 500 * time.Millisecond
 
 // revocations ends the requests of revoked tokens. It has one subscription,

@@ -125,3 +125,36 @@ func TestOpenAPIRefersOnlyToSchemasThatItHas(t *testing.T) {
 		t.Errorf("an entry is described as %s", entry)
 	}
 }
+
+func TestAnOpenRequestGetsNoRightsFromALaterTokenOfItsName(t *testing.T) {
+	t.Parallel()
+	admin := newWebUser(t)
+	for _, test := range []struct{ path, body string }{
+		{"/v1/write", `{"type":"Secret"}`},
+		{"/v1/deployments/d/workers/w/scale", `{}`},
+	} {
+		u := admin.withToken("guest", "read:Job")
+		conn, err := u.url.Connect(t.Context(), u.url.Addresses[0])
+		if err != nil {
+			t.Fatal(err)
+		}
+		// The node asks for the body once it has accepted the token.
+		fmt.Fprintf(conn, "POST %s HTTP/1.1\r\nHost: node\r\nAuthorization: Bearer %s\r\nExpect: 100-continue\r\nContent-Length: %d\r\n\r\n", test.path, u.url.Token, len(test.body))
+		answers := bufio.NewReader(conn)
+		wantStatus := func(status int) {
+			response, err := http.ReadResponse(answers, nil)
+			if err != nil {
+				t.Fatal(err)
+			} else if _ = response.Body.Close(); response.StatusCode != status {
+				t.Fatalf("%s answered %s, not %d", test.path, response.Status, status)
+			}
+		}
+		wantStatus(http.StatusContinue)
+		admin.want("DELETE /v1/tokens/guest", "", 204, `^$`)
+		admin.withToken("guest", "admin")
+		fmt.Fprint(conn, test.body)
+		wantStatus(http.StatusUnauthorized)
+		_ = conn.Close()
+		admin.want("DELETE /v1/tokens/guest", "", 204, `^$`)
+	}
+}

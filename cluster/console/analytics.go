@@ -22,7 +22,7 @@ type analyticsPage struct {
 func (c *console) showAnalytics(v *visit) (err error) {
 	page := analyticsPage{SQL: v.FormValue("sql")}
 	if v.Method == http.MethodPost {
-		result, err := c.SQL.Query(v.ctx, c.System, v.token.Name, analytics.Query{SQL: page.SQL})
+		result, err := c.SQL.Query(v.ctx, c.System, v.token.Ref(), analytics.Query{SQL: page.SQL})
 		if err != nil {
 			return err
 		}
@@ -31,7 +31,7 @@ func (c *console) showAnalytics(v *visit) (err error) {
 	} else if !analytics.Available() {
 		v.tolerate(analytics.ErrNoSQL)
 	}
-	page.Tables, err = analytics.Tables(v.ctx, c.System, v.token.Name)
+	page.Tables, err = analytics.Tables(v.ctx, c.System, v.token.Ref())
 	v.tolerate(err)
 	page.Scripts, err = analytics.List(v.ctx, v.space)
 	v.tolerate(err)

@@ -97,7 +97,7 @@ func (c *console) signedIn(handle func(*visit) error) http.Handler {
 			v.fail(err)
 			return
 		}
-		v.space = space.As(c.System, v.token.Name)
+		v.space = space.As(c.System, v.token.Ref())
 		// FormValue would take a broken form for an empty one, which matches everything.
 		if err = r.ParseForm(); err != nil {
 			v.fail(space.ErrInvalid.Errorf("The form cannot be read: %v.", err))
