@@ -47,11 +47,17 @@ func StartMany(t testing.TB, n int, config cluster.Config) []*cluster.Node {
 		nodes[i] = Start(t, config)
 		config.Join = nodes[0].URL()
 	}
+	AwaitVoters(t, nodes[0], n)
+	return nodes
+}
+
+// AwaitVoters waits until a node's cluster has n voters.
+func AwaitVoters(t testing.TB, node *cluster.Node, n int) {
+	t.Helper()
 	Await(t, "all nodes to vote", func() bool {
-		members, err := nodes[0].Members(t.Context())
+		members, err := node.Members(t.Context())
 		return err == nil && voters(members) == n
 	})
-	return nodes
 }
 
 func voters(members []api.Member) (n int) {

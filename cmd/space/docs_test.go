@@ -18,7 +18,7 @@ var (
 	shellBlock  = regexp.MustCompile("(?s)```sh\n(.*?)```")
 	quotedField = regexp.MustCompile("`(\"\\w+\":[^`]+)`")
 	fixedPort   = regexp.MustCompile(`127\.0\.0\.1:74\d\d`)
-	localLink   = regexp.MustCompile(`\]\(([^):#]+)(#[^)]*)?\)`)
+	localLink   = regexp.MustCompile(`\]\(([\w./-]+)(#[^)]*)?\)`)
 )
 
 func readDoc(t *testing.T, path string) string {
