@@ -44,8 +44,8 @@ func openConsole(t *testing.T, node *clustertest.Process) *tab {
 	})
 	go func() {
 		defer close(heard)
-		for message := range messages {
-			if strings.Contains(message.Text, "Content Security Policy") || strings.Contains(message.Text, "Uncaught") {
+		for message, err := range messages {
+			if err == nil && (strings.Contains(message.Text, "Content Security Policy") || strings.Contains(message.Text, "Uncaught")) {
 				t.Errorf("the browser objects: %s", message.Text)
 			}
 		}

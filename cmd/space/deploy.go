@@ -150,6 +150,8 @@ func sayTrouble(w grid.WorkerStatus) {
 		say("%s/%s is not running: %s", w.Deployment, w.Name, w.Problem)
 	case w.Problem != "":
 		say("%s/%s: %s", w.Deployment, w.Name, w.Problem)
+	case w.Warning != "":
+		say("%s/%s: %s", w.Deployment, w.Name, w.Warning)
 	}
 }
 
