@@ -41,13 +41,13 @@ func Run(ctx context.Context, s space.Space, out io.Writer, example func(context
 		return err
 	}
 	stock := collector.New(s, collector.Config{Service: "stock"})
-	defer stock.Close(ctx)
+	defer stock.Close(context.WithoutCancel(ctx))
 	stockServer := httptest.NewServer(stock.Middleware(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
 		time.Sleep(time.Duration(20+60*mathrand.ExpFloat64()) * time.Millisecond)
 	})))
 	defer stockServer.Close()
 	shop := collector.New(s, collector.Config{Service: "shop"})
-	defer shop.Close(ctx)
+	defer shop.Close(context.WithoutCancel(ctx))
 	shopServer := httptest.NewServer(shop.Middleware(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if time.Sleep(15 * time.Millisecond); get(r.Context(), shop.Client("stock"), stockServer.URL+"/items") != nil {
 			w.WriteHeader(http.StatusBadGateway)
