@@ -12,14 +12,14 @@ import (
 // A test passes its own t. The example borrows a benchmark's.
 func ExampleStartMany() {
 	type Note struct{ Text string }
-	testing.Benchmark(func(t *testing.B) {
-		nodes := clustertest.StartMany(t, 3, cluster.Config{})
-		if _, err := space.Write(t.Context(), nodes[0], Note{"replicated"}); err != nil {
-			t.Fatal(err)
+	testing.Benchmark(func(b *testing.B) {
+		nodes := clustertest.StartMany(b, 3, cluster.Config{})
+		if _, err := space.Write(b.Context(), nodes[0], Note{"replicated"}); err != nil {
+			b.Fatal(err)
 		}
-		note, err := space.Take[Note](t.Context(), clustertest.Dial(t, nodes[2].URL()))
+		note, err := space.Take[Note](b.Context(), clustertest.Dial(b, nodes[2].URL()))
 		fmt.Println(note.Value.Text, err)
-		t.SkipNow()
+		b.SkipNow()
 	})
 	// Output: replicated <nil>
 }
