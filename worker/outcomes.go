@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tuplegrid/tuplegrid/space"
+	"github.com/tuplegrid/tuplegrid/worker/internal/nap"
 )
 
 const (
@@ -80,7 +81,7 @@ func commitFirst(ctx context.Context, s space.Space, done *outcomes) error {
 		if _, lost := space.Do(ctx, s, renewals...); errors.Is(lost, space.ErrClaimLost) {
 			renewals = slices.Delete(renewals, space.AsError(lost).Op, space.AsError(lost).Op+1)
 		} else {
-			sleep(ctx, pause)
+			nap.For(ctx, pause)
 		}
 		_, err = space.Do(ctx, s, done.ops[:end]...)
 	}

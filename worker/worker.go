@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tuplegrid/tuplegrid/space"
+	"github.com/tuplegrid/tuplegrid/worker/internal/nap"
 )
 
 // Defaults for the options that are left zero.
@@ -88,7 +89,7 @@ func (w *Worker) Run(ctx context.Context, s space.Space) error {
 		case ctx.Err() != nil:
 		case errors.Is(err, space.ErrUnavailable), errors.Is(err, space.ErrFull):
 			// If the outcomes did arrive, they are next refused as lost claims.
-			sleep(ctx, pause)
+			nap.For(ctx, pause)
 		default:
 			return err
 		}
@@ -115,13 +116,6 @@ func (w *Worker) claimMatches(ctx context.Context, s space.Space, done *outcomes
 		jobs[i].Entry, jobs[i].claimed = entries[i], reply.Clock
 	}
 	return jobs, nil
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
 }
 
 var discard = slog.New(slog.DiscardHandler)

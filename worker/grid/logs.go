@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/tuplegrid/tuplegrid/space"
+	"github.com/tuplegrid/tuplegrid/worker/internal/nap"
 )
 
 // A host keeps the log of each worker in a ring of pages, so that however much
@@ -105,7 +106,7 @@ func (b *logbook) keep(ctx context.Context) (stop func()) {
 			case <-b.wake:
 			}
 			b.store(context.WithoutCancel(ctx))
-			sleep(keeping, logInterval)
+			nap.For(keeping, logInterval)
 		}
 		b.store(context.WithoutCancel(ctx))
 	}()

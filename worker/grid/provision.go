@@ -8,6 +8,7 @@ import (
 
 	"github.com/tuplegrid/tuplegrid/space"
 	"github.com/tuplegrid/tuplegrid/worker"
+	"github.com/tuplegrid/tuplegrid/worker/internal/nap"
 )
 
 const (
@@ -80,7 +81,7 @@ func (v *view) scaled() (all []scaled) {
 // autoscale keeps the demands in step with the backlogs: up at once, and down
 // after a calm.
 func autoscale(ctx context.Context, s space.Space, workers []scaled) error {
-	for ; ctx.Err() == nil; sleep(ctx, scaleInterval) {
+	for ; ctx.Err() == nil; nap.For(ctx, scaleInterval) {
 		var counts census
 		backlogs := make([]int64, len(workers))
 		for i, w := range workers {

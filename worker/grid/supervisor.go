@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tuplegrid/tuplegrid/space"
+	"github.com/tuplegrid/tuplegrid/worker/internal/nap"
 )
 
 const (
@@ -118,14 +119,7 @@ func persist(ctx context.Context, log *slog.Logger, f func() error) error {
 			return err
 		}
 		log.Debug("retrying", "error", err)
-		sleep(ctx, restartDelay/4)
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
+		nap.For(ctx, restartDelay/4)
 	}
 }
 
@@ -175,13 +169,13 @@ func (sv *supervisor) keepRunning(ctx context.Context, g *group, name string) {
 		}
 		if errors.Is(err, space.ErrNotFound) {
 			// A task that is undeployed loses its queue before it is told to stop.
-			sleep(ctx, restartDelay)
+			nap.For(ctx, restartDelay)
 		}
 		if ctx.Err() == nil {
 			sv.note(g, name, cmp.Or(err, errors.New("it stopped")))
 		}
 		sv.count(g, -started)
-		sleep(ctx, delay)
+		nap.For(ctx, delay)
 	}
 }
 
