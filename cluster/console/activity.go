@@ -11,6 +11,7 @@ import (
 	"github.com/tuplegrid/tuplegrid/governance/activity/analysis"
 	"github.com/tuplegrid/tuplegrid/governance/activity/archive"
 	"github.com/tuplegrid/tuplegrid/governance/collection"
+	"github.com/tuplegrid/tuplegrid/governance/rules"
 	"github.com/tuplegrid/tuplegrid/space"
 	"github.com/tuplegrid/tuplegrid/worker/grid"
 )
@@ -109,7 +110,7 @@ func showRules(v *visit) (err error) {
 	}
 	workers, err := grid.Status(v.ctx, v.space, "")
 	v.tolerate(err)
-	page.Services = slices.DeleteFunc(workers, func(w grid.WorkerStatus) bool { return w.Kind != "rule" })
+	page.Services = slices.DeleteFunc(workers, func(w grid.WorkerStatus) bool { return w.Kind != rules.Kind })
 	page.Networks, err = drawNetworks(v)
 	v.tolerate(err)
 	page.Collections, err = collection.List(v.ctx, v.space)
