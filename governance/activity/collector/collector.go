@@ -3,8 +3,8 @@
 // Its middleware makes a unit of each HTTP request, and its transport adds the
 // calls that the request makes, and passes W3C trace context on. Units are
 // stored in batches, in the background: recording never waits for the space,
-// and what does not fit the buffer is dropped and counted. No body, header or
-// query string is recorded unless the Config asks for it.
+// and what does not fit the buffer is dropped and counted. No body, header,
+// path or query string is recorded unless the Config asks for it.
 package collector
 
 import (
@@ -33,7 +33,8 @@ type Config struct {
 	Off bool
 
 	// Operation names a request that is served. The default is the pattern of
-	// its http.ServeMux route or, without one, its method and path.
+	// its http.ServeMux route or, without one, its method alone,
+	// since a path may hold an id or a secret.
 	Operation func(*http.Request) string
 	// Principal says on whose behalf a request is served.
 	Principal func(*http.Request) string

@@ -118,7 +118,7 @@ func TestACallAcrossServicesIsOneTrace(t *testing.T) {
 	for depth, n := range trace.All() {
 		got = append(got, fmt.Sprint(depth, " ", n.Label(), " ", n.Fault))
 	}
-	if want := "0 orders POST /orders ,1 stock GET /items 409 Conflict,2 Information: sold out "; err != nil || strings.Join(got, ",") != want {
+	if want := "0 orders POST ,1 stock GET 409 Conflict,2 Information: sold out "; err != nil || strings.Join(got, ",") != want {
 		t.Errorf("got %q, %v", got, err)
 	}
 }
@@ -147,7 +147,7 @@ func FuzzOnlyAValidTraceparentIsContinued(f *testing.F) {
 	})
 }
 
-func TestNoBodyOrCredentialIsRecordedByDefault(t *testing.T) {
+func TestNoBodyPathOrCredentialIsRecordedByDefault(t *testing.T) {
 	s := newSpace(t)
 	c := start(t, s, collector.Config{Service: "orders"})
 	other := httptest.NewServer(nothing)
@@ -162,8 +162,12 @@ func TestNoBodyOrCredentialIsRecordedByDefault(t *testing.T) {
 	})
 	serve(t.Context(), c.Middleware(mux), "/reset/secret?key=secret", "secret", "Authorization", "Bearer secret", "Cookie", "id=secret")
 	serve(t.Context(), c.Middleware(mux), "/secret", "")
+	mux.Handle("/files/{token}/", nothing)
+	serve(t.Context(), c.Middleware(mux), "/files/secret", "") // which the mux redirects
+	serve(t.Context(), c.Middleware(mux), "/files//secret/", "")
+	serve(t.Context(), c.Middleware(nothing), "/reset/secret", "")
 	found := collected(t, s, c)
-	if text := fmt.Sprint(found); len(found) != 6 || strings.Contains(text, "secret") {
+	if text := fmt.Sprint(found); len(found) != 12 || strings.Contains(text, "secret") {
 		t.Errorf("recorded %s", text)
 	}
 }

@@ -89,7 +89,7 @@ func (c *Collector) operation(r *http.Request, mux *http.ServeMux) string {
 	case r.Pattern != "":
 		return r.Pattern
 	default:
-		return r.Method + " " + r.URL.Path
+		return r.Method // the path may hold an id or a secret
 	}
 }
 
