@@ -2,6 +2,7 @@ package collection
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -23,10 +24,12 @@ type Catalog struct {
 	views       sync.Map // of *view, by name
 }
 
-// Load reads the catalog.
+// Load reads the catalog, for a token that may read some collection, or the policies.
 func Load(ctx context.Context, s space.Space) (*Catalog, error) {
 	found, err := space.ReadAll[Definition](ctx, s)
-	if err != nil {
+	if errors.Is(err, space.ErrDenied) {
+		return nil, space.ErrDenied.Errorf("the token lacks a grant on any collection, such as read:collection/NAME")
+	} else if err != nil {
 		return nil, err
 	}
 	c := &Catalog{space: s, definitions: make(map[string]Definition, len(found))}

@@ -145,7 +145,9 @@ type Summary struct {
 // List describes the collections that the caller may read, by name.
 func List(ctx context.Context, s space.Space) ([]Summary, error) {
 	c, err := Load(ctx, s)
-	if err != nil {
+	if errors.Is(err, space.ErrDenied) {
+		return []Summary{}, nil
+	} else if err != nil {
 		return nil, err
 	}
 	summaries := []Summary{}

@@ -38,9 +38,13 @@ func Check(ctx context.Context, s space.Space, typeName string, fields space.Fie
 	return (&Checker{Space: s}).Check(ctx, typeName, fields)
 }
 
-// List returns the deployed policies, in the order in which they run.
+// List returns the deployed policies, in the order in which they run. Like a
+// check, it needs the grant read:policy/*.
 func List(ctx context.Context, s space.Space) ([]Policy, error) {
 	found, err := space.ReadAll[Policy](ctx, s)
+	if errors.Is(err, space.ErrDenied) {
+		return nil, space.ErrDenied.Errorf("the token lacks the grant read:policy/*")
+	}
 	policies := make([]Policy, len(found))
 	for i := range found {
 		policies[i] = found[i].Value

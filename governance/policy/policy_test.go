@@ -123,14 +123,14 @@ func TestWhatCannotBeEvaluatedIsDenied(t *testing.T) {
 		{r, "Vague", ada, "not true or false"},
 		{r, "", ada, "needs a type"},
 		{down, "Order", ada, "no leader"},
-		{token("none", space.Grants{}), "Order", ada, "read:collection/debts"},
-		{token("reader", space.Grants{Read: []string{"collection/debts"}}), "Order", ada, "write:policy/too-soon"},
+		{token("checker", space.Grants{Read: []string{"policy/*"}}), "Order", ada, "read:collection/debts"},
+		{token("reader", space.Grants{Read: []string{"policy/*", "collection/debts"}}), "Order", ada, "write:policy/too-soon"},
 	} {
 		if d := policy.Check(t.Context(), c.s, c.typeName, r.Fields(c.fields)); d.Allowed || d.Err == nil || !strings.Contains(d.Message, c.want) {
 			t.Errorf("%s %s: %+v; want %q", c.typeName, c.fields, d, c.want)
 		}
 	}
-	service := token("service", space.Grants{Read: []string{"collection/debts"}, Write: []string{"policy/too-soon"}})
+	service := token("service", space.Grants{Read: []string{"policy/*", "collection/debts"}, Write: []string{"policy/too-soon"}})
 	if d := policy.Check(t.Context(), service, "Order", r.Fields(ada)); !d.Allowed {
 		t.Errorf("with the grants: %+v", d)
 	}
