@@ -69,20 +69,20 @@ func registerActivity(api huma.API, node Node) {
 	) (*body[activity.Unit], error) {
 		return respond(archive.Unit(ctx, node.callerSpace(ctx), in.ID))
 	})
-	huma.Register(api, operation(http.MethodGet, "", "find-activity", "Look activities up, oldest first"), func(ctx context.Context, in *activityQuery) (*body[[]activity.Activity], error) {
+	huma.Register(api, inTurn(node.lookUps, operation(http.MethodGet, "", "find-activity", "Look activities up, oldest first")), func(ctx context.Context, in *activityQuery) (*body[[]activity.Activity], error) {
 		q := archive.Query{Type: in.Type, From: in.From, To: in.To, Where: in.Where, Max: in.Max}
 		if in.Context != "" {
 			q.Contexts = []activity.Context{{Type: in.ContextType, Value: in.Context}}
 		}
 		return respond(archive.Find(ctx, node.callerSpace(ctx), q))
 	})
-	huma.Register(api, operation(http.MethodGet, "/trace", "trace-activity", "Get the call trace of a context"), func(ctx context.Context, in *activityTraceQuery) (*body[analysis.Trace], error) {
+	huma.Register(api, inTurn(node.lookUps, operation(http.MethodGet, "/trace", "trace-activity", "Get the call trace of a context")), func(ctx context.Context, in *activityTraceQuery) (*body[analysis.Trace], error) {
 		return respond(analysis.TraceOf(ctx, node.callerSpace(ctx), activity.Context{Type: in.ContextType, Value: in.Context}))
 	})
-	huma.Register(api, operation(http.MethodGet, "/dependencies", "get-dependencies", "Get the service dependency graph"), func(ctx context.Context, in *activityGraphQuery) (*body[analysis.Graph], error) {
+	huma.Register(api, inTurn(node.lookUps, operation(http.MethodGet, "/dependencies", "get-dependencies", "Get the service dependency graph")), func(ctx context.Context, in *activityGraphQuery) (*body[analysis.Graph], error) {
 		return respond(analysis.GraphOf(ctx, node.callerSpace(ctx), in.scope()))
 	})
-	huma.Register(api, operation(http.MethodGet, "/dependencies.svg", "draw-dependencies", "Draw the service dependency graph"), func(ctx context.Context, in *activityGraphQuery) (*activityDocument, error) {
+	huma.Register(api, inTurn(node.lookUps, operation(http.MethodGet, "/dependencies.svg", "draw-dependencies", "Draw the service dependency graph")), func(ctx context.Context, in *activityGraphQuery) (*activityDocument, error) {
 		return node.drawDependencies(ctx, in.scope(), 0)
 	})
 	huma.Register(api, operation(http.MethodGet, "/status", "get-activity-status", "Describe the activity store"), func(ctx context.Context, _ *struct{}) (*body[archive.Status], error) {

@@ -11,6 +11,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
+	"github.com/tuplegrid/tuplegrid/cluster/internal/turns"
 	"github.com/tuplegrid/tuplegrid/governance/analytics"
 	"github.com/tuplegrid/tuplegrid/space"
 	"github.com/tuplegrid/tuplegrid/worker/descriptor"
@@ -35,10 +36,14 @@ type Node struct {
 	RaftStats func() map[string]string
 	// Operations are those on the cluster's nodes.
 	Operations
+
+	// lookUps is the line of the requests that search activity or collections.
+	lookUps *turns.Line
 }
 
 // New returns the API's handler.
 func New(node Node) http.Handler {
+	node.lookUps = turns.NewLine(lookUpTurns, "look-ups")
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {

@@ -2,7 +2,6 @@ package api
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"net/http"
 	"strings"
@@ -60,9 +59,7 @@ func (g *gate) admit(hc huma.Context, next func(huma.Context)) {
 		if errors.Is(err, space.ErrUnauthenticated) {
 			w.Header()["Www-Authenticate"] = []string{`Basic realm="Tuplegrid"`, `Bearer realm="Tuplegrid"`}
 		}
-		w.Header().Set("Content-Type", problemType)
-		hc.SetStatus(StatusOf(err))
-		_ = json.NewEncoder(w).Encode(refuse(err)) // the caller has gone
+		turnAway(hc, err)
 		return
 	}
 	r.Body = http.MaxBytesReader(w, r.Body, space.MaxCommandSize)

@@ -34,11 +34,11 @@ func registerCollections(api huma.API, node Node) {
 	get := func(id, path, summary string) huma.Operation {
 		return governanceOperation("Collections", id, http.MethodGet, "/v1/collections"+path, summary)
 	}
-	huma.Register(api, get("list-collections", "", "List the collections that the token may read"),
+	huma.Register(api, inTurn(node.lookUps, get("list-collections", "", "List the collections that the token may read")),
 		func(ctx context.Context, _ *struct{}) (*body[[]collection.Summary], error) {
 			return respond(collection.List(ctx, node.callerSpace(ctx)))
 		})
-	huma.Register(api, get("read-collection", "/{name}", "Read a collection's items, oldest first"),
+	huma.Register(api, inTurn(node.lookUps, get("read-collection", "/{name}", "Read a collection's items, oldest first")),
 		func(ctx context.Context, in *struct {
 			Name    string `path:"name"`
 			Where   string `query:"where" doc:"An expression that items must satisfy."`

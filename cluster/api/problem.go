@@ -66,6 +66,13 @@ func WriteProblem(w http.ResponseWriter, err error) {
 	_ = json.NewEncoder(w).Encode(refuse(err)) // the caller has gone
 }
 
+// turnAway is WriteProblem for a middleware, whose status the metrics must see.
+func turnAway(hc huma.Context, err error) {
+	hc.SetHeader("Content-Type", problemType)
+	hc.SetStatus(StatusOf(err))
+	_ = json.NewEncoder(hc.BodyWriter()).Encode(refuse(err)) // the caller has gone
+}
+
 func errBodyTooLarge() error {
 	return space.ErrTooLarge.Errorf("the request is over the limit of 16 MiB; send it in parts")
 }

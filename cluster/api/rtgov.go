@@ -71,13 +71,13 @@ func registerRTGov(api huma.API, node Node) {
 	store.SkipValidateBody = true
 	huma.Register(api, store, node.rtgovStore)
 	huma.Register(api, operation(http.MethodGet, "/activity/unit", "Get a unit, or an empty body"), node.rtgovUnit)
-	huma.Register(api, operation(http.MethodGet, "/activity/events", "Get the activities of a context"), node.rtgovEvents)
-	huma.Register(api, operation(http.MethodPost, "/activity/query", "Query activities"), node.rtgovQuery)
-	huma.Register(api, operation(http.MethodPost, "/acm/query", "Query an active collection"), node.rtgovCollection)
-	huma.Register(api, operation(http.MethodGet, "/call/trace/instance", "Get a call trace"), func(ctx context.Context, in *rtgovTraceQuery) (*body[analysis.Trace], error) {
+	huma.Register(api, inTurn(node.lookUps, operation(http.MethodGet, "/activity/events", "Get the activities of a context")), node.rtgovEvents)
+	huma.Register(api, inTurn(node.lookUps, operation(http.MethodPost, "/activity/query", "Query activities")), node.rtgovQuery)
+	huma.Register(api, inTurn(node.lookUps, operation(http.MethodPost, "/acm/query", "Query an active collection")), node.rtgovCollection)
+	huma.Register(api, inTurn(node.lookUps, operation(http.MethodGet, "/call/trace/instance", "Get a call trace")), func(ctx context.Context, in *rtgovTraceQuery) (*body[analysis.Trace], error) {
 		return respond(analysis.TraceOf(ctx, node.callerSpace(ctx), activity.Context{Type: in.Type, Value: in.Value}))
 	})
-	huma.Register(api, operation(http.MethodGet, "/service/dependency/overview", "Draw the service dependency graph"), func(ctx context.Context, in *rtgovOverviewQuery) (*activityDocument, error) {
+	huma.Register(api, inTurn(node.lookUps, operation(http.MethodGet, "/service/dependency/overview", "Draw the service dependency graph")), func(ctx context.Context, in *rtgovOverviewQuery) (*activityDocument, error) {
 		return node.drawDependencies(ctx, analysis.Scope{Service: in.ServiceType}, in.Width)
 	})
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"github.com/tuplegrid/tuplegrid/cluster/internal/turns"
 	"github.com/tuplegrid/tuplegrid/governance/cep/vepl"
 	"github.com/tuplegrid/tuplegrid/governance/rules"
 	"github.com/tuplegrid/tuplegrid/space"
@@ -43,8 +44,9 @@ type ruleTrialResult struct {
 }
 
 func registerRules(api huma.API, _ Node) {
+	line := turns.NewLine(ruleTurns, "checks and tests of rules")
 	operation := func(verb, summary string) huma.Operation {
-		return huma.Operation{OperationID: verb + "-rule", Method: http.MethodPost, Path: "/v1/rules/" + verb, Summary: summary, Tags: []string{"Rules"}}
+		return inTurn(line, huma.Operation{OperationID: verb + "-rule", Method: http.MethodPost, Path: "/v1/rules/" + verb, Summary: summary, Tags: []string{"Rules"}})
 	}
 	huma.Register(api, operation("check", "Check a rule file"), func(_ context.Context, in *body[RuleFile]) (*body[rules.Summary], error) {
 		return respond(rules.Check(in.Body.rule()))

@@ -5,11 +5,13 @@
 package console
 
 import (
+	"cmp"
 	"context"
 	"embed"
 	"net/http"
 
 	"github.com/tuplegrid/tuplegrid/cluster/api"
+	"github.com/tuplegrid/tuplegrid/cluster/internal/turns"
 	"github.com/tuplegrid/tuplegrid/space"
 )
 
@@ -20,14 +22,18 @@ var files embed.FS
 const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 
+// lookUpTurns is how many pages that search activity or collections are drawn at a time.
+const lookUpTurns = 2
+
 type console struct {
 	api.Node
-	meters meters
+	meters  meters
+	lookUps *turns.Line
 }
 
 // New returns the console's handler.
 func New(node api.Node) http.Handler {
-	c := &console{Node: node}
+	c := &console{Node: node, lookUps: turns.NewLine(lookUpTurns, "pages of activity")}
 	mux := http.NewServeMux()
 	mux.Handle("GET /static/{file}", http.FileServerFS(files))
 	mux.HandleFunc("POST "+linksPath, c.issueLink)
@@ -51,10 +57,10 @@ func New(node api.Node) http.Handler {
 		"GET /registry":                listArtifacts,
 		"GET /registry/artifact":       showArtifact,
 		"POST /registry":               changeArtifact,
-		"GET /activity":                showActivity,
-		"GET /activity/services":       showServices,
-		"GET /activity/rules":          showRules,
-		"GET /activity/collection":     showCollection,
+		"GET /activity":                c.inTurn(showActivity),
+		"GET /activity/services":       c.inTurn(showServices),
+		"GET /activity/rules":          c.inTurn(showRules),
+		"GET /activity/collection":     c.inTurn(showCollection),
 		"POST /activity/resolve":       resolveSituation,
 		"GET /analytics":               c.showAnalytics,
 		"POST /analytics":              c.showAnalytics,
@@ -87,6 +93,16 @@ type visit struct {
 	space space.Space
 	// problems are why parts of the page are missing.
 	problems []string
+}
+
+func (c *console) inTurn(handle func(*visit) error) func(*visit) error {
+	return func(v *visit) (err error) {
+		busy := c.lookUps.Serve(v.ctx, v.w, func(ctx context.Context) {
+			v.ctx = ctx
+			err = handle(v)
+		})
+		return cmp.Or(busy, err)
+	}
 }
 
 func (c *console) signedIn(handle func(*visit) error) http.Handler {
