@@ -38,9 +38,9 @@ func (c *compiler) selection(q *query, inputs []*relation) (attributes []plan.At
 	having := &scope{compiler: c, tiers: [][]*relation{{selected}, inputs}, bare: 1, selection: sel, inputs: s}
 	sel.Having = having.filter(q.having)
 	for _, by := range q.orderBy {
-		column := columnOf(attributes, by.name.Text)
+		column := s.selectedColumn(q, attributes, by.attribute)
 		if column < 0 {
-			by.name.Failf("order by sees only what is selected, and %s is not", by.name.Text)
+			by.attribute.Failf("order by sees only what is selected, and %s is not", by.attribute.Text)
 		}
 		sel.OrderBy = append(sel.OrderBy, plan.Order{Column: column, Descending: by.descending})
 	}
@@ -48,6 +48,26 @@ func (c *compiler) selection(q *query, inputs []*relation) (attributes []plan.At
 		c.snapshot(q)
 	}
 	return attributes
+}
+
+// selectedColumn returns the column of a query's rows that n means, or -1. A
+// qualified name means an input's attribute, under whatever name it is selected.
+func (s *scope) selectedColumn(q *query, attributes []plan.Attribute, n *node) int {
+	if n.qualifier == "" && !n.indexed {
+		return columnOf(attributes, n.Text)
+	}
+	input, _ := s.find(n)
+	if input != nil && len(q.columns) == 0 && !n.indexed {
+		return columnOf(attributes, n.Text)
+	}
+	return slices.IndexFunc(q.columns, func(c column) bool {
+		v := c.value
+		if v.kind != attributeNode || v.Text != n.Text || v.indexed != n.indexed || v.index != n.index {
+			return false
+		}
+		source, _ := s.find(v)
+		return source == input
+	})
 }
 
 // snapshot makes the query at hand tell its rate limit of the events that leave.

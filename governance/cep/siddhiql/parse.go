@@ -227,8 +227,8 @@ func (p *parser) clauses(q *query) {
 	if p.Accept("order") {
 		p.Expect("by")
 		for more := true; more; more = p.Accept(",") {
-			name := p.Name("a selected attribute")
-			q.orderBy = append(q.orderBy, order{name, !p.Accept("asc") && p.Accept("desc")})
+			attribute := p.attribute()
+			q.orderBy = append(q.orderBy, order{attribute, !p.Accept("asc") && p.Accept("desc")})
 		}
 	}
 	if p.Accept("limit") {

@@ -102,7 +102,7 @@ type column struct {
 }
 
 type order struct {
-	name       token
+	attribute  *node
 	descending bool
 }
 
