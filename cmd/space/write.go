@@ -130,28 +130,13 @@ func writeFile(c *cli.Context, s space.Space) error {
 	if file == os.Stdin {
 		name = "standard input"
 	}
-	var writes []space.WriteOp
-	var lines []int
-	options := writeOptions(c)
-	for object, err := range space.ReadObjects(file) {
-		if err != nil {
-			return fmt.Errorf("%s: %w", name, err)
-		}
-		op := options
-		if op.Fields = object.Fields; op.Type == "" {
-			if op, err = space.WriteOfPrinted(object.Fields, time.Now()); err != nil {
-				return fmt.Errorf("%s: line %d: %w", name, object.Line, err)
-			}
-			op.TTL, op.Delay, op.Priority = cmp.Or(options.TTL, op.TTL), options.Delay, cmp.Or(options.Priority, op.Priority)
-			op.Key, op.Unique = cmp.Or(options.Key, op.Key), cmp.Or(options.Unique, op.Unique)
-		}
-		if err := checkEntryLimits(op.Fields); err != nil {
-			return fmt.Errorf("%s: line %d: %w", name, object.Line, err)
-		}
-		writes, lines = append(writes, op), append(lines, object.Line)
-	}
-	if len(writes) > 0 {
-		_, err = space.WriteBatch(c.Context, s, writes)
+	writes, lines, err := readWrites(c, file)
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	} else if len(writes) > 0 {
+		bar := newProgress(c, "writing", len(writes))
+		_, err = space.WriteBatch(c.Context, countingWrites(s, bar), writes)
+		_ = bar.Clear()
 	}
 	if refusal, ok := errors.AsType[*space.Error](err); ok && refusal.Code != space.ErrUnavailable {
 		return fmt.Errorf("%s: line %d: %w", name, lines[refusal.Op], err)
@@ -159,6 +144,32 @@ func writeFile(c *cli.Context, s space.Space) error {
 		say("wrote %d entries", len(writes))
 	}
 	return err
+}
+
+// readWrites returns a write for each object in a file, and the line of each.
+func readWrites(c *cli.Context, file *os.File) (writes []space.WriteOp, lines []int, _ error) {
+	bar, options := newProgress(c, "reading", -1), writeOptions(c)
+	defer func() { _ = bar.Clear() }()
+	for object, err := range space.ReadObjects(file) {
+		if err != nil {
+			return nil, nil, err
+		}
+		op := options
+		if op.Fields = object.Fields; op.Type == "" {
+			if op, err = space.WriteOfPrinted(object.Fields, time.Now()); err != nil {
+				return nil, nil, fmt.Errorf("line %d: %w", object.Line, err)
+			}
+			op.TTL, op.Delay, op.Priority = cmp.Or(options.TTL, op.TTL), options.Delay, cmp.Or(options.Priority, op.Priority)
+			op.Key, op.Unique = cmp.Or(options.Key, op.Key), cmp.Or(options.Unique, op.Unique)
+		}
+		if err := checkEntryLimits(op.Fields); err != nil {
+			return nil, nil, fmt.Errorf("line %d: %w", object.Line, err)
+		}
+		if writes, lines = append(writes, op), append(lines, object.Line); len(writes)%1000 == 0 {
+			_ = bar.Set(len(writes)) // it is only a display
+		}
+	}
+	return writes, lines, nil
 }
 
 // checkEntryLimits refuses fields before the rest of their file is read. A node
