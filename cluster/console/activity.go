@@ -109,10 +109,11 @@ func showRules(v *visit) (err error) {
 		Collections []collection.Summary
 	}
 	workers, err := grid.Status(v.ctx, v.space, "")
+	if err == nil {
+		page.Networks, err = drawNetworks(v, workers)
+	}
 	v.tolerate(err)
 	page.Services = slices.DeleteFunc(workers, func(w grid.WorkerStatus) bool { return w.Kind != rules.Kind })
-	page.Networks, err = drawNetworks(v)
-	v.tolerate(err)
 	page.Collections, err = collection.List(v.ctx, v.space)
 	v.tolerate(err)
 	return v.render("rules", "Rules and networks", page)

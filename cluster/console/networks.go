@@ -8,12 +8,13 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/tuplegrid/tuplegrid/governance/network"
+	"github.com/tuplegrid/tuplegrid/worker/grid"
 )
 
 // drawNetworks draws the current version of each network, between the types
 // that it reads and those that it writes.
-func drawNetworks(v *visit) (diagrams []*diagram, _ error) {
-	networks, err := network.List(v.ctx, v.space)
+func drawNetworks(v *visit, workers []grid.WorkerStatus) (diagrams []*diagram, _ error) {
+	networks, err := network.Describe(v.ctx, v.space, workers)
 	for _, n := range networks {
 		d := &diagram{Title: n.Deployment + "/" + n.Name}
 		subject := func(name string) string {

@@ -45,6 +45,11 @@ func List(ctx context.Context, s space.Space) ([]Network, error) {
 	if err != nil {
 		return nil, err
 	}
+	return Describe(ctx, s, all)
+}
+
+// Describe is List for a caller that already has the status of all workers.
+func Describe(ctx context.Context, s space.Space, all []grid.WorkerStatus) ([]Network, error) {
 	status := map[string]grid.WorkerStatus{}
 	for _, w := range all {
 		status[w.Deployment+"/"+w.Name] = w
