@@ -3,37 +3,16 @@ package collection_test
 import (
 	"context"
 	"fmt"
-	"log"
-	"log/slog"
-	"testing/fstest"
 
 	"github.com/tuplegrid/tuplegrid/governance/collection"
 	"github.com/tuplegrid/tuplegrid/space"
-	"github.com/tuplegrid/tuplegrid/space/spacetest"
-	"github.com/tuplegrid/tuplegrid/worker/descriptor"
-	"github.com/tuplegrid/tuplegrid/worker/grid"
 )
-
-// deploy stands in for a node and `space deploy`.
-func deploy(ctx context.Context, yaml string) space.Space {
-	s := spacetest.New()
-	loader := descriptor.Loader{Sections: []descriptor.Section{collection.Section()}}
-	plan, err := loader.Load(descriptor.Source{Files: fstest.MapFS{"example.yaml": {Data: []byte(yaml)}}, File: "example.yaml"})
-	if err == nil {
-		_, err = grid.Deploy(ctx, s, plan)
-	}
-	if err != nil {
-		log.Fatal(err)
-	}
-	coordinator := grid.Coordinator{Services: map[string]grid.ServiceFunc{collection.Kind: collection.Run}, Log: slog.Default()}
-	go func() { _ = coordinator.Run(ctx, s) }()
-	return s
-}
 
 func Example() {
 	ctx, stop := context.WithCancel(context.Background())
 	defer stop()
-	s := deploy(ctx, `
+	// This stands in for a node and `space deploy`.
+	s := platform.Example(ctx, `
 name: billing
 collections:
   debts: {from: Purchase, key: customer, set: {debt: (old.debt ?? 0) + amount}}

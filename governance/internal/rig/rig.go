@@ -1,5 +1,5 @@
-// Package rig runs descriptors on an in-memory space, for the tests of the
-// governance packages.
+// Package rig runs descriptors on an in-memory space, for the tests and examples
+// of the governance packages.
 package rig
 
 import (
@@ -37,6 +37,14 @@ func (p Platform) Load(text string, files ...string) (*grid.Plan, error) {
 	return (&descriptor.Loader{Sections: p.Sections, Finish: p.Finish}).Load(descriptor.Source{Files: folder, File: "test.yaml"})
 }
 
+// runners returns a new coordinator and a new host.
+func (p Platform) runners(log *slog.Logger) []func(context.Context, space.Space) error {
+	return []func(context.Context, space.Space) error{
+		(&grid.Coordinator{Name: "rig", Services: p.Services, Log: log}).Run,
+		(&grid.Host{Name: "rig", Handlers: p.Handlers, Log: log}).Run,
+	}
+}
+
 // A Rig is a space with a coordinator and a host. Its methods fail the test.
 type Rig struct {
 	*spacetest.Space
@@ -60,11 +68,7 @@ func (r *Rig) Halt() { r.stop() }
 func (r *Rig) Resume() {
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
-	log := slog.New(slog.DiscardHandler)
-	for _, run := range []func(context.Context, space.Space) error{
-		(&grid.Coordinator{Name: "rig", Services: r.platform.Services, Log: log}).Run,
-		(&grid.Host{Name: "rig", Handlers: r.platform.Handlers, Log: log}).Run,
-	} {
+	for _, run := range r.platform.runners(slog.New(slog.DiscardHandler)) {
 		running.Go(func() {
 			if err := run(ctx, r.Space); err != nil && ctx.Err() == nil {
 				r.t.Errorf("the rig stopped: %v", err)
