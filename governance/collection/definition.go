@@ -8,7 +8,6 @@ package collection
 
 import (
 	"strings"
-	"time"
 
 	"github.com/tuplegrid/tuplegrid/space"
 	"github.com/tuplegrid/tuplegrid/worker"
@@ -35,8 +34,8 @@ type Definition struct {
 	Maintain *Maintenance `json:"maintain,omitempty"`
 	// MaxItems and MaxAge drop the items that have gone longest without an
 	// entry. Zero is no limit.
-	MaxItems int           `json:"maxItems,omitempty"`
-	MaxAge   time.Duration `json:"maxAge,omitempty"`
+	MaxItems int            `json:"maxItems,omitempty"`
+	MaxAge   space.Duration `json:"maxAge,omitempty"`
 	// WarnAbove is the size beyond which status shows a warning.
 	WarnAbove int `json:"warnAbove,omitempty"`
 }
@@ -52,13 +51,13 @@ type Edit struct {
 
 // Maintenance edits every item at an interval.
 type Maintenance struct {
-	Every time.Duration `json:"every"`
+	Every space.Duration `json:"every"`
 	Edit
 }
 
 // An Aggregate folds the entries of each interval into one item for each group.
 type Aggregate struct {
-	Every time.Duration `json:"every"`
+	Every space.Duration `json:"every"`
 	// By names the fields that the entries of a group share.
 	By    []string `json:"by,omitempty"`
 	Folds []Fold   `json:"folds"`

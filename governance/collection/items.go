@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/tuplegrid/tuplegrid/space"
 )
@@ -44,7 +45,7 @@ func (k *keeper) place(ctx context.Context, arrivals []arrival) error {
 			delete(olds, a.key)
 			continue
 		}
-		k.ops = append(k.ops, space.WriteOp{Type: k.items, Fields: stored, Unique: a.key, Replace: true, TTL: k.def.MaxAge})
+		k.ops = append(k.ops, space.WriteOp{Type: k.items, Fields: stored, Unique: a.key, Replace: true, TTL: time.Duration(k.def.MaxAge)})
 		if olds != nil {
 			olds[a.key] = item
 		}
@@ -140,7 +141,7 @@ func (k *keeper) maintainPage(ctx context.Context) error {
 		}
 	}, func(last space.Position, more bool) {
 		if state.Maintained = int64(last); !more {
-			state.Maintained, state.MaintainAt = 0, k.clock.Add(k.def.Maintain.Every)
+			state.Maintained, state.MaintainAt = 0, k.clock.Add(time.Duration(k.def.Maintain.Every))
 		}
 	})
 	return err

@@ -73,7 +73,7 @@ func compileStored(d *descriptor.Doc, n *descriptor.Node, def *Definition) {
 	if maintain := n.Get("maintain").Allow("every", "set", "remove"); maintain != nil {
 		def.Maintain = &Maintenance{interval(maintain), in.edit(maintain)}
 	}
-	def.MaxItems, def.MaxAge, def.WarnAbove = n.Get("max_items").Int(1, mostItems), n.Get("max_age").Duration(), n.Get("warn_above").Int(1, mostItems)
+	def.MaxItems, def.MaxAge, def.WarnAbove = n.Get("max_items").Int(1, mostItems), space.Duration(n.Get("max_age").Duration()), n.Get("warn_above").Int(1, mostItems)
 	if len(def.Key) == 0 && def.MaxItems == 0 && def.MaxAge == 0 {
 		def.MaxItems = DefaultMaxItems
 	}
@@ -83,12 +83,12 @@ func compileStored(d *descriptor.Doc, n *descriptor.Node, def *Definition) {
 	d.Plan.Services, d.Plan.Queues = append(d.Plan.Services, service), append(d.Plan.Queues, queue)
 }
 
-func interval(n *descriptor.Node) time.Duration {
+func interval(n *descriptor.Node) space.Duration {
 	every := n.Need("every").Duration()
 	if every < leastInterval {
 		n.Errorf("every must be at least %s", leastInterval)
 	}
-	return every
+	return space.Duration(every)
 }
 
 // A scope is the fields that expressions may name.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/tuplegrid/tuplegrid/space"
 	"github.com/tuplegrid/tuplegrid/worker/grid"
@@ -41,8 +42,8 @@ func (k *keeper) takeOver(ctx context.Context, owner string, def Definition) err
 	if err := k.changeKey(ctx, def.Key); err != nil {
 		return err
 	}
-	if def.Maintain != nil && (state.MaintainAt == 0 || state.MaintainAt > k.clock.Add(def.Maintain.Every)) {
-		state.MaintainAt = k.clock.Add(def.Maintain.Every)
+	if def.Maintain != nil && (state.MaintainAt == 0 || state.MaintainAt > k.clock.Add(time.Duration(def.Maintain.Every))) {
+		state.MaintainAt = k.clock.Add(time.Duration(def.Maintain.Every))
 	}
 	state.Definition.Key, state.Definition.Aggregate = def.Key, def.Aggregate
 	if err := k.commit(ctx); err != nil {
@@ -135,7 +136,7 @@ func (k *keeper) loadRecency(ctx context.Context) error {
 func (k *keeper) renewAges(ctx context.Context) (err error) {
 	for after, more := space.Position(0), true; more && err == nil; {
 		after, more, err = k.revisePage(ctx, after, func(e *space.Entry) {
-			if left := e.Clock.Add(k.def.MaxAge).Sub(k.clock); k.def.MaxAge == 0 || left > 0 {
+			if left := e.Clock.Add(time.Duration(k.def.MaxAge)).Sub(k.clock); k.def.MaxAge == 0 || left > 0 {
 				k.ops = append(k.ops, space.ExtendOp{ID: e.ID, TTL: max(left, 0)})
 			} else {
 				k.remove(e.Unique)

@@ -195,7 +195,7 @@ func (k *keeper) intervalEnd() (_ space.Instant, open bool) {
 	if k.aggregator == nil || len(k.aggregator.groups) == 0 {
 		return 0, false
 	}
-	return k.state.Value.Interval.Add(k.aggregator.Every), true
+	return k.state.Value.Interval.Add(time.Duration(k.aggregator.Every)), true
 }
 
 func (k *keeper) closeInterval(arrivals []arrival) []arrival {

@@ -212,5 +212,5 @@ func (r *rule) apply(ctx context.Context, snapshot *collection.Snapshot, fields 
 		parts = append(parts, part)
 	}
 	key, _ := collection.Key(parts...)
-	return false, space.WriteOp{Type: r.EntryType() + "/" + r.Name, Unique: key, TTL: r.Limit.Every}, nil
+	return false, space.WriteOp{Type: r.EntryType() + "/" + r.Name, Unique: key, TTL: time.Duration(r.Limit.Every)}, nil
 }

@@ -8,9 +8,8 @@
 package policy
 
 import (
-	"time"
-
 	"github.com/tuplegrid/tuplegrid/governance/collection"
+	"github.com/tuplegrid/tuplegrid/space"
 	"github.com/tuplegrid/tuplegrid/worker/descriptor"
 	"github.com/tuplegrid/tuplegrid/worker/grid"
 )
@@ -36,8 +35,8 @@ func (Policy) EntryType() string { return "space.Policy" }
 // A Limit allows one entry in Every for each value of the expressions By, over
 // the whole cluster. Entries that are denied do not count.
 type Limit struct {
-	By    []string      `json:"by"`
-	Every time.Duration `json:"every"`
+	By    []string       `json:"by"`
+	Every space.Duration `json:"every"`
 }
 
 // Section returns the policies section of a descriptor.
@@ -56,7 +55,7 @@ func compileSection(d *descriptor.Doc, section *descriptor.Node) {
 		}
 		p.When, p.Deny = p.expr(d, n.Get("when")), p.expr(d, n.Get("deny"))
 		if limit := n.Get("limit").Allow("by", "every"); limit != nil {
-			p.Limit = &Limit{Every: limit.Need("every").Duration()}
+			p.Limit = &Limit{Every: space.Duration(limit.Need("every").Duration())}
 			for _, by := range limit.Get("by").Items() {
 				p.Limit.By = append(p.Limit.By, p.expr(d, by))
 			}

@@ -47,7 +47,7 @@ func (t *Transition) obstacles(state *State, stay *Stay, fields space.Fields, no
 		refuse(GateVotes, "it has %d of the %d votes that it needs", votes, t.Votes)
 	}
 	elapsed := stay.elapsed(now)
-	if elapsed < t.After {
+	if elapsed < time.Duration(t.After) {
 		refuse(GateTime, "it needs %s in %s, and has had %s", t.After, state.Name, elapsed.Truncate(time.Second))
 	}
 	if len(t.During) > 0 && !slices.ContainsFunc(state.Checkpoints, func(c Checkpoint) bool { return slices.Contains(t.During, c.Name) && c.holds(elapsed) }) {

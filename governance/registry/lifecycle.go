@@ -44,8 +44,8 @@ type Transition struct {
 	VoteRoles []string `json:"voteRoles,omitempty"`
 	// After is the least time in the state. During names the state's
 	// checkpoints, if any, of which one must be current.
-	After  time.Duration `json:"after,omitempty"`
-	During []string      `json:"during,omitempty"`
+	After  space.Duration `json:"after,omitempty"`
+	During []string       `json:"during,omitempty"`
 	// Require lists conditions on the artifact's fields.
 	Require    []string    `json:"require,omitempty"`
 	Validators []Validator `json:"validators,omitempty"`
@@ -66,14 +66,14 @@ type CheckItem struct {
 
 // A Checkpoint is current from Min to Max, or on if that is zero, of a stay.
 type Checkpoint struct {
-	Name   string        `json:"name"`
-	Min    time.Duration `json:"min,omitempty"`
-	Max    time.Duration `json:"max,omitempty"`
-	Colour string        `json:"colour,omitempty"`
+	Name   string         `json:"name"`
+	Min    space.Duration `json:"min,omitempty"`
+	Max    space.Duration `json:"max,omitempty"`
+	Colour string         `json:"colour,omitempty"`
 }
 
 func (c *Checkpoint) holds(elapsed time.Duration) bool {
-	return elapsed >= c.Min && (c.Max == 0 || elapsed < c.Max)
+	return elapsed >= time.Duration(c.Min) && (c.Max == 0 || elapsed < time.Duration(c.Max))
 }
 
 // State returns the state of that name, or a zero one.

@@ -84,7 +84,7 @@ func roles(n *descriptor.Node) []string {
 }
 
 func (t *Transition) readGates(d *descriptor.Doc, state *State, n *descriptor.Node) {
-	t.Roles, t.After = roles(n.Get("roles")), n.Get("after").Duration()
+	t.Roles, t.After = roles(n.Get("roles")), space.Duration(n.Get("after").Duration())
 	for _, check := range n.Get("checks").Items() {
 		var item CheckItem
 		if check.IsMapping() {
@@ -119,7 +119,7 @@ func (t *Transition) readGates(d *descriptor.Doc, state *State, n *descriptor.No
 func readCheckpoints(n *descriptor.Node) (checkpoints []Checkpoint) {
 	for name, bounds := range n.Pairs() {
 		bounds.Allow("min", "max", "colour")
-		c := Checkpoint{Name: label(name), Min: bounds.Get("min").Duration(), Max: bounds.Get("max").Duration(), Colour: bounds.Get("colour").Text()}
+		c := Checkpoint{Name: label(name), Min: space.Duration(bounds.Get("min").Duration()), Max: space.Duration(bounds.Get("max").Duration()), Colour: bounds.Get("colour").Text()}
 		if c.Max != 0 && c.Max <= c.Min {
 			name.Errorf("the max of checkpoint %s must be above its min", c.Name)
 		}

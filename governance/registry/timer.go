@@ -29,8 +29,8 @@ func timerKey(artifact string, stay *Stay) string {
 func (o *outcome) setTimer(artifact string, stay *Stay, state State, elapsed time.Duration) {
 	next := timer{Artifact: artifact, Stay: Stay{Lifecycle: stay.Lifecycle, Since: stay.Since}}
 	for _, c := range state.Checkpoints {
-		if c.Min > elapsed && (next.At == 0 || c.Min < next.At) {
-			next.At = c.Min
+		if start := time.Duration(c.Min); start > elapsed && (next.At == 0 || start < next.At) {
+			next.At = start
 		}
 	}
 	if next.At > 0 {
@@ -63,7 +63,7 @@ func (o *outcome) ring(ctx context.Context, s space.Space, job *worker.Job) erro
 	stay := artifact.Stays()[i]
 	state := lifecycle.State(stay.State)
 	for _, c := range state.Checkpoints {
-		if c.Min == t.At {
+		if time.Duration(c.Min) == t.At {
 			event := Event{
 				Artifact: t.Artifact, Time: time.UnixMilli(stay.Since).Add(t.At), Operation: OpCheckpoint,
 				Lifecycle: stay.Lifecycle, State: stay.State, Item: c.Name, By: space.System, Request: int64(job.ID),

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/tuplegrid/tuplegrid/space"
 	"github.com/tuplegrid/tuplegrid/worker/descriptor"
@@ -190,11 +189,11 @@ func (r *reader) checkpoint(e *element) Checkpoint {
 
 var durationPattern = regexp.MustCompile(`^\d+d:\d+h:\d+m:\d+s$`)
 
-func (r *reader) duration(e *element, attribute string) time.Duration {
+func (r *reader) duration(e *element, attribute string) space.Duration {
 	text := strings.TrimSpace(r.need(e, attribute))
 	total, err := space.ParseDuration(strings.ReplaceAll(text, ":", ""))
 	if err != nil || !durationPattern.MatchString(text) {
 		r.failf(e, "%s must be a duration such as 1d:0h:00m:20s, not %.40q", attribute, text)
 	}
-	return total
+	return space.Duration(total)
 }

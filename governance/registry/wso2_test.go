@@ -129,7 +129,7 @@ func TestWhatIsNotRunIsReported(t *testing.T) {
 
 func TestAFileReadsTheSameHoweverItIsSaved(t *testing.T) {
 	want, err := registry.ParseXML("gated.xml", []byte(gated))
-	if checkpoint := want.State("Draft").Checkpoints; err != nil || checkpoint[0].Min != 24*time.Hour+20*time.Second {
+	if checkpoint := want.State("Draft").Checkpoints; err != nil || time.Duration(checkpoint[0].Min) != 24*time.Hour+20*time.Second {
 		t.Fatalf("the checkpoints are %v, %v", checkpoint, err)
 	}
 	for _, c := range []struct {
