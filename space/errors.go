@@ -25,7 +25,8 @@ const (
 	ErrTxnEnded Code = "transaction ended"
 	// ErrGap reports that a subscriber has missed changes.
 	ErrGap Code = "gap"
-	// ErrFull reports that the quota, or a subscription's cap, is reached.
+	// ErrFull reports that the quota, a subscription's cap, or the share of a
+	// token that may only read is reached.
 	ErrFull Code = "full"
 	// ErrUnauthenticated reports a token that is missing, wrong or revoked.
 	ErrUnauthenticated Code = "unauthenticated"

@@ -15,7 +15,7 @@ type WriteOp struct {
 	// TTL is the entry's lease, counted from the write. Zero is the declared
 	// type's TTL, or else no limit.
 	TTL time.Duration
-	// Delay hides the entry for a time.
+	// Delay hides the entry for a time, which must be less than its TTL.
 	Delay    time.Duration
 	Priority int16
 	// Key puts the entry in a line with the others of its type and key: they

@@ -8,6 +8,10 @@ import (
 	"time"
 )
 
+// MaxSupertypes limits the chain of types that one type extends. A declaration
+// that would make a longer one is refused with ErrTooLarge.
+const MaxSupertypes = 32
+
 // A Type declares what entries of one type hold. Types need no declaration; a
 // declared one is checked at each write and update. Fields that it does not
 // list are allowed.
@@ -124,7 +128,7 @@ func Declare(ctx context.Context, s Space, types ...Type) error {
 // LookupType returns a type's declaration with all that it inherits, or nil.
 func LookupType(ctx context.Context, s Space, name string) (*Type, error) {
 	var resolved *Type
-	for range MaxDepth {
+	for range MaxSupertypes + 1 {
 		if name == "" {
 			break
 		}

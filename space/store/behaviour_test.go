@@ -243,3 +243,10 @@ func TestATokenThatAWaiterTakesIsRevokedAtOnce(t *testing.T) {
 		t.Errorf("there are %d sessions", len(d.sessions))
 	}
 }
+
+func TestAWriteThatWouldExpireDuringItsDelayIsRefused(t *testing.T) {
+	d := newDriver(t)
+	d.put("Job", space.Type{Name: "Job", TTL: time.Hour})
+	d.refuses(space.ErrInvalid, "expire unseen", space.WriteOp{Type: "Job", Delay: time.Hour})
+	d.do(space.WriteOp{Type: "Job", Delay: time.Hour, TTL: 2 * time.Hour})
+}

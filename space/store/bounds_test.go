@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"encoding/binary"
 	"slices"
 	"strings"
@@ -87,4 +88,38 @@ func TestAnswersFitAFrame(t *testing.T) {
 	if size := len(wire.Encode(&wire.Response{Reply: reply})); int64(size) > d.bytes {
 		t.Errorf("an entry that is charged %d bytes takes %d of a reply", d.bytes, size)
 	}
+}
+
+func TestAChainOfSupertypesIsLimited(t *testing.T) {
+	d := newDriver(t)
+	extend := func(name, super string) *space.Error {
+		op, _ := space.Put(name, space.Type{Name: name, Extends: super})
+		return d.submit(commandOf(op))[0].Err
+	}
+	name := func(level int) string { return strings.Repeat("T", level+1) }
+	for level := range space.MaxSupertypes {
+		if err := extend(name(level+1), name(level)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for sub, super := range map[string]string{"Below": name(space.MaxSupertypes), name(0): "Above"} {
+		if err := extend(sub, super); err == nil || err.Code != space.ErrTooLarge {
+			t.Errorf("%s extending %s gives %v", sub, super, err)
+		}
+	}
+	if err := cmp.Or(extend(name(2), ""), extend(name(0), "Above")); err != nil {
+		t.Errorf("once the chain is cut, extending it gives %v", err)
+	}
+}
+
+func TestACommandCannotRepeatAScanWithoutEnd(t *testing.T) {
+	const entries, allowed = 10_000, freeTemplates + maxScanned/10_000
+	d := newDriver(t)
+	d.load(entries, numbered)
+	scan := space.Op(countOf(space.Lt("n", 0)))
+	for range 2 { // the second time there is an index, which must change nothing
+		d.refuses(space.ErrTooLarge, "10,000,000 entries", slices.Repeat([]space.Op{scan}, allowed+1)...)
+		d.do(slices.Repeat([]space.Op{scan}, allowed)...)
+	}
+	d.do(slices.Repeat([]space.Op{countOf(), countOf(space.Eq("n", 1), space.Gt("n", 0))}, 2*allowed)...)
 }

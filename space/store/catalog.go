@@ -15,12 +15,15 @@ type catalog struct {
 	quota  int64
 	// generation rises when the types change, outdating what tables cached.
 	generation uint64
-	subtypes   map[string][]string // direct ones; nil until needed
-	revoked    bool                // a token may have gone since sessions were checked
+	subtypes   map[string]map[string]struct{} // direct ones
+	revoked    bool                           // a token may have gone since sessions were checked
 }
 
 func newCatalog() catalog {
-	return catalog{types: map[string]space.Type{}, tokens: map[string]*space.Token{}, names: map[string]string{}, generation: 1}
+	return catalog{
+		types: map[string]space.Type{}, tokens: map[string]*space.Token{}, names: map[string]string{},
+		generation: 1, subtypes: map[string]map[string]struct{}{},
+	}
 }
 
 // swap follows a change of record. Writes have checked that the fields decode.
@@ -28,12 +31,12 @@ func (c *catalog) swap(typeName string, before, after *record) {
 	switch typeName {
 	case space.TypeEntries:
 		c.generation++
-		c.subtypes = nil
 		if before != nil {
-			delete(c.types, before.unique)
+			c.undeclare(before.unique)
 		}
 		if after != nil {
-			c.types[after.unique], _ = decode[space.Type](after.fields)
+			declared, _ := decode[space.Type](after.fields)
+			c.declare(after.unique, declared)
 		}
 	case space.TokenEntries:
 		if before != nil {
@@ -53,6 +56,29 @@ func (c *catalog) swap(typeName string, before, after *record) {
 			c.quota = after.fields.Get("value").Int()
 		}
 	}
+}
+
+func (c *catalog) declare(name string, t space.Type) {
+	if c.types[name] = t; c.subtypes[t.Extends] == nil {
+		c.subtypes[t.Extends] = map[string]struct{}{}
+	}
+	c.subtypes[t.Extends][name] = struct{}{}
+}
+
+func (c *catalog) undeclare(name string) {
+	super := c.types[name].Extends
+	if delete(c.subtypes[super], name); len(c.subtypes[super]) == 0 {
+		delete(c.subtypes, super)
+	}
+	delete(c.types, name)
+}
+
+// levelsBelow returns the length of the longest chain of a type's subtypes.
+func (c *catalog) levelsBelow(name string) (levels int) {
+	for subtype := range c.subtypes[name] {
+		levels = max(levels, 1+c.levelsBelow(subtype))
+	}
+	return levels
 }
 
 func decode[T any](fields space.Fields) (v T, err error) {
@@ -110,10 +136,15 @@ func (s *Store) checkDeclaration(c *call, t space.Type) error {
 			return err
 		}
 	}
+	above := 0
 	for super := t.Extends; super != ""; super = s.catalog.types[super].Extends {
-		if super == t.Name {
+		if above++; super == t.Name {
 			return space.ErrInvalid.Errorf("type %s cannot extend %s, which extends it", t.Name, t.Extends)
 		}
+	}
+	if t.Extends != s.catalog.types[t.Name].Extends && above+s.catalog.levelsBelow(t.Name) > space.MaxSupertypes {
+		return space.ErrTooLarge.Errorf("type %s cannot extend %s: it, or a subtype of it, would be over the limit of %d supertypes",
+			t.Name, t.Extends, space.MaxSupertypes)
 	}
 	return nil
 }
@@ -147,16 +178,10 @@ func (s *Store) covers(typeName string, t *table) bool {
 
 // appendFamily appends the tables of a type and of all its subtypes.
 func (s *Store) appendFamily(tables []*table, typeName string) []*table {
-	if s.catalog.subtypes == nil {
-		s.catalog.subtypes = map[string][]string{}
-		for name, t := range s.catalog.types {
-			s.catalog.subtypes[t.Extends] = append(s.catalog.subtypes[t.Extends], name)
-		}
-	}
 	if t := s.tables[typeName]; t != nil {
 		tables = append(tables, t)
 	}
-	for _, subtype := range s.catalog.subtypes[typeName] {
+	for subtype := range s.catalog.subtypes[typeName] {
 		tables = s.appendFamily(tables, subtype)
 	}
 	return tables

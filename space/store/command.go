@@ -20,6 +20,8 @@ type call struct {
 	atLast     bool // the operation being applied is the last
 	// hopeless is set by an IfExists search that has nothing to wait for.
 	hopeless bool
+	// templates and scanned count toward the limit on scans.
+	templates, scanned int64
 }
 
 // run applies cmd atomically. It also reports whether the last operation is a
@@ -65,7 +67,8 @@ func (s *Store) prepare(c *call, cmd *space.Command) (err error) {
 	for _, op := range cmd.Ops {
 		switch op.(type) {
 		case space.CompleteOp, space.AdvanceOp, space.FailOp, space.ReleaseOp, space.ClaimOp,
-			space.UpdateOp, space.ClearOp, space.ReviveOp, space.BeginOp, space.CommitOp, space.AbortOp, space.SendOp:
+			space.UpdateOp, space.CancelOp, space.ClearOp, space.ExtendOp, space.ReviveOp,
+			space.BeginOp, space.CommitOp, space.AbortOp, space.SendOp:
 			if c.txn != nil {
 				return space.ErrInvalid.Errorf("%T cannot run in a transaction", op)
 			}
@@ -117,6 +120,9 @@ func (s *Store) apply(c *call, op space.Op, result *space.Result) error {
 	case space.ReviveOp:
 		return s.revive(c, op)
 	case space.BeginOp:
+		if err := s.admitTransaction(c); err != nil {
+			return err
+		}
 		result.Txn = space.Txn(s.newHold(hold{isTxn: true, owner: c.principal, lease: op.Lease}).id)
 		return nil
 	case space.RenewTxnOp:

@@ -89,7 +89,7 @@ func (s *Store) seenBy(q *subscription, e event, subject *record) space.ChangeKi
 
 // enqueue puts a copy of r, which shares its fields, in q.
 func (s *Store) enqueue(q *subscription, kind space.ChangeKind, r *record) {
-	if !q.Durable && (q.overflowed || q.table.bytes >= q.MaxBytes) {
+	if !q.Durable && (q.overflowed || q.table.bytes >= q.MaxBytes || s.hasSpentShare(q.owner)) {
 		if !q.overflowed {
 			q.overflowed = true
 			s.stir(stirring{queue: q.table})

@@ -39,7 +39,7 @@ func (s *Store) find(c *call, q query) ([]*record, error) {
 	q.txn = c.txn
 	for i := range q.templates {
 		t := &q.templates[i]
-		tables, err := s.tablesOf(c, t, q.access)
+		tables, err := s.tablesToSearch(c, &q, t)
 		if err != nil {
 			return nil, err
 		}
@@ -253,7 +253,7 @@ func (s *Store) count(c *call, q query) (n int64, err error) {
 		found, err := s.find(c, q)
 		return int64(len(found)), err
 	}
-	tables, err := s.tablesOf(c, t, q.access)
+	tables, err := s.tablesToSearch(c, &q, t)
 	for _, table := range tables {
 		if len(t.Where) == 0 && (table.queue == nil || t.Type == "") {
 			n += table.count(q.status)

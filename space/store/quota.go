@@ -78,7 +78,11 @@ func (s *Store) errQuota(c *call) error {
 	return space.ErrFull.Errorf("%s; take entries, or raise it with `space quota`", message)
 }
 
+// noteFullness follows a change in the size of a queue.
 func (s *Store) noteFullness(q *subscription) {
+	if !q.Durable {
+		s.chargeQueue(q, q.overhead+q.table.bytes)
+	}
 	if full := q.Durable && q.table.bytes >= q.MaxBytes; full && !q.full {
 		q.full, s.fullQueues[q] = true, struct{}{}
 	} else if !full && q.full {

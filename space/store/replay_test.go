@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"flag"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -58,7 +59,8 @@ func transcript(s *Store) string {
 }
 
 // randomLog has three clients send commands, repeat, interrupt and abandon them,
-// lose their connections and live through elections.
+// lose their connections and live through elections. With some seeds one of them
+// may only read, and has a small share.
 func randomLog(t *testing.T, seed uint64) (log []logEntry) {
 	s := New()
 	g := newGenerator(seed, s)
@@ -66,7 +68,18 @@ func randomLog(t *testing.T, seed uint64) (log []logEntry) {
 	var clients [3]struct {
 		conn    Conn
 		session uint64
+		digest  string
 		last    wire.Request
+	}
+	if seed%3 == 0 {
+		token, _ := space.Put(readerToken.Name, readerToken)
+		quota, _ := space.Put(space.QuotaSetting, space.Setting{Name: space.QuotaSetting, Value: 20_000})
+		for _, req := range []*wire.Request{{Kind: wire.Attach}, {Seq: 1, Command: commandOf(token, quota)}} {
+			at.conn, at.request = lastConn, wire.Encode(req)
+			log = append(log, at)
+			at.applyTo(t, s)
+		}
+		clients[0].digest = readerToken.Digest
 	}
 	for len(log) < 400 {
 		if elapsed := rarely(g, 10, g.span()/3, g.span()); elapsed > 0 {
@@ -80,7 +93,7 @@ func randomLog(t *testing.T, seed uint64) (log []logEntry) {
 		switch n := g.IntN(40); {
 		case s.byConn[c.conn] == nil || c.conn < FirstConn(at.term):
 			lastConn++
-			c.conn, req = lastConn, wire.Request{Kind: wire.Attach, Session: c.session}
+			c.conn, req = lastConn, wire.Request{Kind: wire.Attach, Session: c.session, Digest: c.digest}
 		case n < 4:
 			req = wire.Request{Kind: oneOf(g, wire.Interrupt, wire.Abandon, wire.Abandon, wire.Abandon, wire.Detach, wire.Close), Seq: c.last.Seq}
 		case n > 4 || req.Seq == 0:
@@ -122,6 +135,9 @@ func TestOneLogGivesOneStateWhereverItIsCut(t *testing.T) {
 			e.applyTo(t, cut)
 			if got, want := said+transcript(cut), transcript(straight); got != want {
 				t.Fatalf("entry %d is answered with\n%s, and without cuts with\n%s", i, got, want)
+			}
+			if !maps.Equal(cut.shares, straight.shares) {
+				t.Fatalf("after entry %d the shares are %v, and without cuts %v", i, cut.shares, straight.shares)
 			}
 			if i == 200 {
 				early, earlyBytes = straight.Snapshot(), saved(t, cut.Snapshot())

@@ -41,7 +41,7 @@ func errReplyTooLarge() error {
 func (s *Store) nothingFound(c *call, op *space.Search, q query) error {
 	for _, t := range op.Templates {
 		if queue := s.queues[t.Queue]; queue != nil && queue.overflowed {
-			return space.ErrGap.Errorf("subscription %s fell more than %d bytes behind, and has missed changes", t.Queue, queue.MaxBytes)
+			return s.errGap(queue)
 		}
 	}
 	if op.Required {
@@ -114,6 +114,9 @@ func (s *Store) take(c *call, op *space.TakeOp, result *space.Result) error {
 	result.Entries = s.entries(found)
 	for _, r := range found {
 		result.More = result.More || r.key != "" // the next of its key is now free
+		if r.queue != nil {
+			s.origins = append(s.origins, origin{r.id, r.queue.id})
+		}
 		if c.txn == nil || r.status == space.Uncommitted {
 			s.remove(r, space.Taken)
 			continue

@@ -32,16 +32,24 @@ type session struct {
 	// the leader reports the connection lost.
 	deadline space.Instant
 	absent   bool // its presenceGrace has passed
+	metered  bool // its token was a reader when it began
 	answers  map[uint64]answer
 	waiters  map[uint64]*waiter
 
 	ephemeral map[space.ID]struct{} // derived from the records
+	inFlight  int64                 // derived: its part of its token's share
 }
 
 type answer struct {
 	wire.Response
-	// returnable answers are those of a lone take or claim.
-	returnable bool
+	refund
+}
+
+func (a *answer) size() int64 {
+	if a.Err != nil {
+		return int64(recordOverhead + len(a.Err.Message))
+	}
+	return replySize(a.Reply)
 }
 
 func (c *session) alarm() alarm { return alarm{c.deadline, c.id, c} }
@@ -89,7 +97,8 @@ func (s *Store) settle() {
 	s.sweepTables()
 }
 
-// evictRevoked ends the sessions and the transactions of tokens that have gone.
+// evictRevoked ends the sessions, transactions and ad-hoc subscriptions of tokens
+// that have gone.
 func (s *Store) evictRevoked() {
 	for s.catalog.revoked { // a token may be an ephemeral entry of an evicted session
 		s.catalog.revoked = false
@@ -100,11 +109,16 @@ func (s *Store) evictRevoked() {
 			}
 		}
 		for _, h := range inOrder(s.holds) {
-			if h.isTxn && h.owner != space.System && s.catalog.tokens[h.owner] == nil {
+			if h.isTxn && s.isGone(h.owner) {
 				s.always(func() { s.abort(h) })
 			}
 		}
+		s.always(func() { s.endSubscriptions(func(q *subscription) bool { return !q.Durable && s.isGone(q.owner) }) })
 	}
+}
+
+func (s *Store) isGone(principal string) bool {
+	return principal != space.System && s.catalog.tokens[principal] == nil
 }
 
 // inOrder returns the values of m by rising key.
@@ -118,18 +132,17 @@ func inOrder[V any](m map[uint64]V) []V {
 
 func (s *Store) serve(from *session, req *wire.Request) {
 	for _, seq := range req.Confirmed {
-		delete(from.answers, seq)
+		s.forget(from, seq)
 	}
 	switch req.Kind {
 	case wire.Do:
 		s.do(from, req)
-	case wire.Interrupt, wire.Abandon:
+	case wire.Interrupt:
 		if w := from.waiters[req.Seq]; w != nil {
 			s.endWait(w, nil)
-		} else if given := from.answers[req.Seq]; req.Kind == wire.Abandon && given.returnable {
-			from.answers[req.Seq] = answer{Response: given.Response}
-			s.always(func() { s.restore(given.Reply.Last().Entries) })
 		}
+	case wire.Abandon:
+		s.abandon(from, req.Seq)
 	case wire.Close:
 		s.send(from.conn, wire.Response{})
 		s.always(func() { s.endSession(from) })
@@ -145,52 +158,37 @@ func (s *Store) do(from *session, req *wire.Request) {
 	} else if w := from.waiters[req.Seq]; w != nil {
 		s.listen(w, true)
 		s.retry(w)
+	} else if refusal := s.admitCall(from, &req.Command); refusal != nil {
+		// Remembering this would take room. A client that repeats it has not heard it.
+		s.send(from.conn, wire.Response{Seq: req.Seq, Err: refusal})
 	} else if req.Command.Wait > 0 && s.waiting.count >= space.MaxBlocked {
 		refusal := space.ErrFull.Errorf("%d calls are waiting already, which is the limit", space.MaxBlocked)
-		s.answer(from, wire.Response{Seq: req.Seq, Err: refusal}, false)
+		s.answer(from, wire.Response{Seq: req.Seq, Err: refusal}, refund{})
 	} else if reply, unmet, refusal := s.runOnce(from, &req.Command); unmet && req.Command.Wait > 0 {
 		s.startWait(from, req.Seq, &req.Command, reply)
 	} else {
-		s.answer(from, wire.Response{Seq: req.Seq, Reply: reply, Err: refusal}, refusal == nil && isTake(&req.Command))
+		s.answer(from, wire.Response{Seq: req.Seq, Reply: reply, Err: refusal}, s.refundOf(&req.Command, reply))
 	}
 }
 
-func isTake(cmd *space.Command) bool {
-	switch cmd.Ops[0].(type) {
-	case space.TakeOp, space.ClaimOp:
-		return len(cmd.Ops) == 1 && cmd.Txn == 0 && cmd.IdempotencyKey == ""
-	default:
-		return false
-	}
-}
-
-func (s *Store) answer(to *session, r wire.Response, returnable bool) {
-	to.answers[r.Seq] = answer{r, returnable}
+func (s *Store) answer(to *session, r wire.Response, due refund) {
+	s.remember(to, answer{r, due})
 	s.send(to.conn, r)
 }
 
-// restore puts back entries that were taken or claimed for a caller who left.
-func (s *Store) restore(entries []space.Entry) {
-	for _, e := range entries {
-		if r := s.record(e.ID); r.is(space.Claimed) && r.hold.id == e.Fence {
-			s.unclaim(r)
-		} else if r == nil && e.Fence == 0 && e.Change.Kind == 0 && !space.IsPlatformType(e.Type) {
-			r = &record{
-				id: e.ID, typ: s.table(e.Type), fields: e.Fields, wall: e.Time.UnixNano(), clock: e.Clock, writer: unique.Make(e.Writer),
-				extras: &extras{key: e.Key, unique: e.Unique}, version: e.Version, attempt: int32(e.Attempt), priority: e.Priority, status: space.Ready,
-			}
-			if owner := s.sessions[e.Session]; owner != nil && !owner.absent {
-				r.session = owner.id
-			} else if e.Session != 0 {
-				continue // it would have gone with its writer
-			}
-			if !e.Expires.IsZero() {
-				r.expires = s.now.Clock.Add(max(e.Expires.Sub(s.wallTime()), 1))
-			}
-			s.ledger.taken--
-			s.giveBack(nil, r)
+func (s *Store) remember(c *session, a answer) {
+	if c.answers[a.Seq] = a; c.metered {
+		s.meter(c, a.size(), 0)
+	}
+}
+
+func (s *Store) forget(c *session, seq uint64) {
+	if c.metered {
+		if a, ok := c.answers[seq]; ok {
+			s.meter(c, -a.size(), 0)
 		}
 	}
+	delete(c.answers, seq)
 }
 
 func (s *Store) attach(conn Conn, req *wire.Request) {
@@ -210,6 +208,10 @@ func (s *Store) attach(conn Conn, req *wire.Request) {
 		s.lastSession = max(s.lastSession+1, uint64(s.now.Clock))
 		c = newSession()
 		c.id, c.principal, c.digest = s.lastSession, unique.Make(principal), strings.Clone(req.Digest)
+		if c.metered = s.isReader(principal); c.metered {
+			s.shed(principal)
+			s.meter(c, objectOverhead, 0)
+		}
 		s.sessions[c.id] = c
 	}
 	s.detach(c, s.now.Clock)
@@ -246,6 +248,9 @@ func (s *Store) dropEphemeral(c *session) {
 func (s *Store) endSession(c *session) {
 	for _, w := range inOrder(c.waiters) {
 		s.dropWaiter(w)
+	}
+	if c.metered {
+		s.meter(c, -c.inFlight, 0)
 	}
 	s.dropEphemeral(c)
 	s.alarms.Delete(c.alarm())

@@ -200,12 +200,15 @@ func (s *Store) codeSession(c *wire.Coder, client *session) {
 	c.String(&client.digest)
 	wire.Uint(c, &client.conn)
 	wire.Int(c, &client.deadline)
-	c.Flags(&client.absent)
+	if c.Flags(&client.absent, &client.metered); c.Decoding() && client.metered {
+		s.meter(client, objectOverhead, 0)
+	}
 	answers := inOrder(client.answers)
 	wire.Slice(c, &answers, math.MaxInt32, func(c *wire.Coder, a *answer) {
 		a.Code(c)
-		c.Flags(&a.returnable)
-		client.answers[a.Seq] = *a
+		if a.code(c, &a.last); c.Decoding() {
+			s.remember(client, *a)
+		}
 	})
 	var listening bool
 	each(c, inOrder(client.waiters), func(w *waiter) {
@@ -215,7 +218,7 @@ func (s *Store) codeSession(c *wire.Coder, client *session) {
 		c.Command(&w.retry)
 		c.Reply(&w.reply)
 		wire.Int(c, &w.deadline)
-		c.Flags(&listening)
+		w.refund.code(c, &listening)
 	}, func(w *waiter) {
 		if err := w.retry.Validate(); err != nil {
 			c.Fail(err)

@@ -40,11 +40,13 @@ type Store struct {
 	fullQueues  map[*subscription]struct{}
 	waiting     waitList
 	byConn      map[Conn]*session
+	shares      map[string]share // by token
 	hasher      hasher
 
 	noGrowth   *space.Error // see RefuseGrowth
 	effects    effects      // of the command being applied
 	scratch    scratch
+	origins    []origin // of the copies that the latest command took
 	deliveries []Delivery
 }
 
@@ -97,6 +99,7 @@ func New() *Store {
 		due:        newPostings(),
 		fullQueues: map[*subscription]struct{}{},
 		byConn:     map[Conn]*session{},
+		shares:     map[string]share{},
 		hasher:     newHasher(),
 	}
 }

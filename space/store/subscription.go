@@ -24,7 +24,11 @@ type subscription struct {
 	seq        uint64
 	trimmed    space.Position
 	overflowed bool
-	full       bool // derived: it is in Store.fullQueues
+
+	// Derived from the above.
+	full     bool  // it is in Store.fullQueues
+	overhead int64 // the size of its terms
+	charged  int64 // to its owner's share
 }
 
 // terms are the parts of a subscription that subscribing again replaces.
@@ -45,6 +49,15 @@ func (q *subscription) permit(a *authority) error {
 		return space.ErrDenied.Errorf("subscription %s belongs to another token", q.Name)
 	}
 	return nil
+}
+
+// errGap says why q has overflowed.
+func (s *Store) errGap(q *subscription) error {
+	if s.isReader(q.owner) {
+		return space.ErrGap.Errorf("subscription %s has missed changes: it fell more than %d bytes behind, or the watches of token %q, which may only read, "+
+			"filled its eighth of the quota", q.Name, q.MaxBytes, q.owner)
+	}
+	return space.ErrGap.Errorf("subscription %s fell more than %d bytes behind, and has missed changes", q.Name, q.MaxBytes)
 }
 
 func (s *Store) queue(c *call, name string) (*subscription, error) {
@@ -84,15 +97,21 @@ func (s *Store) subscribe(c *call, op space.SubscribeOp, result *space.Result) e
 	}
 	q, err := s.queue(c, op.Name)
 	if q == nil && !op.Renew {
+		if s.hasSpentShare(next.owner) {
+			return s.errShare(next.owner)
+		}
 		return s.newSubscription(c, next, result)
 	} else if err != nil {
 		return err
 	} else if err := q.permitChange(&c.authority); err != nil {
 		return err
 	}
-	was := q.terms
+	was, overhead := q.terms, q.overhead
 	s.setTerms(q, next)
 	s.onRollback(func() { s.setTerms(q, was) })
+	if q.overhead > overhead && s.hasSpentShare(q.owner) {
+		return s.errShare(q.owner)
+	}
 	result.Count = int64(q.seq)
 	return nil
 }
@@ -177,6 +196,7 @@ func (s *Store) setTerms(q *subscription, t terms) {
 
 func (s *Store) addSubscription(q *subscription) {
 	s.queues[q.table.name] = q
+	q.overhead = sizeOf(&q.SubscribeOp, (*wire.Coder).Subscription) + int64(objectOverhead*len(q.Templates))
 	s.subscribers.edit(s.hasher, q, q.Templates, withListener)
 	s.noteFullness(q)
 	if q.txn != nil {
@@ -191,6 +211,7 @@ func (s *Store) dropSubscription(q *subscription) {
 	delete(s.queues, q.Name)
 	delete(s.fullQueues, q)
 	q.full = false
+	s.chargeQueue(q, 0)
 	s.subscribers.edit(s.hasher, q, q.Templates, withoutListener)
 	s.alarms.Delete(q.alarm())
 }

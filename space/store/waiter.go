@@ -13,11 +13,13 @@ type waiter struct {
 	seq      uint64
 	retry    space.Command // the operation that waits, alone
 	reply    space.Reply   // so far: its last result is empty
+	refund   refund        // of that reply
 	deadline space.Instant // 0 is never
 	// listening is cleared while the client is out of touch, so that nothing
 	// is handed to a caller who may be gone.
 	listening bool
 	search    space.Search // derived from retry
+	charged   int64        // derived: see meterWaiter
 }
 
 func (w *waiter) handle() uint64 { return w.id }
@@ -64,7 +66,7 @@ func (l *waitList) file(h hasher, w *waiter, change func([]*waiter, *waiter) []*
 }
 
 func (s *Store) startWait(from *session, seq uint64, cmd *space.Command, reply space.Reply) {
-	w := &waiter{id: s.newHandle(), session: from, seq: seq, retry: *cmd, reply: reply}
+	w := &waiter{id: s.newHandle(), session: from, seq: seq, retry: *cmd, reply: reply, refund: s.refundOf(cmd, reply)}
 	w.retry.Ops = cmd.Ops[len(cmd.Ops)-1:]
 	w.retry = detached(w.retry, (*wire.Coder).Command)
 	if cmd.Wait != space.Forever {
@@ -77,6 +79,7 @@ func (s *Store) startWait(from *session, seq uint64, cmd *space.Command, reply s
 func (s *Store) addWaiter(w *waiter) {
 	w.search, _ = space.SearchOf(w.retry.Ops[0])
 	w.session.waiters[w.seq] = w
+	s.meterWaiter(w, +1)
 	if w.deadline != 0 {
 		s.alarms.Set(w.alarm())
 	}
@@ -99,6 +102,7 @@ func (s *Store) dropWaiter(w *waiter) {
 	s.listen(w, false)
 	s.alarms.Delete(w.alarm())
 	delete(w.session.waiters, w.seq)
+	s.meterWaiter(w, -1)
 }
 
 // endWait answers w. If earlier operations of its command were applied, their
@@ -107,9 +111,9 @@ func (s *Store) endWait(w *waiter, refusal *space.Error) {
 	s.dropWaiter(w)
 	w.reply.Clock = s.now.Clock
 	if refusal != nil && len(w.reply.Results) == 1 {
-		s.answer(w.session, wire.Response{Seq: w.seq, Err: refusal}, false)
+		s.answer(w.session, wire.Response{Seq: w.seq, Err: refusal}, refund{})
 	} else {
-		s.answer(w.session, wire.Response{Seq: w.seq, Reply: w.reply}, len(w.reply.Results) == 1 && isTake(&w.retry))
+		s.answer(w.session, wire.Response{Seq: w.seq, Reply: w.reply}, w.refund)
 	}
 }
 
@@ -123,6 +127,7 @@ func (s *Store) retry(w *waiter) {
 		return
 	} else if refusal == nil {
 		w.reply.Results[len(w.reply.Results)-1] = reply.Last()
+		w.refund.add(s.refundOf(&w.retry, reply))
 	}
 	s.endWait(w, refusal)
 }

@@ -25,6 +25,9 @@ func (s *Store) write(c *call, op *space.WriteOp, result *space.Result) error {
 		op.Key = cmp.Or(op.Key, fieldText(r.fields, t.declared.Key))
 		op.Unique = cmp.Or(op.Unique, fieldText(r.fields, t.declared.Unique))
 	}
+	if op.TTL != 0 && op.Delay >= op.TTL {
+		return space.ErrInvalid.Errorf("the %s would expire unseen: its TTL of %v counts from the write, and its delay is %v", op.Type, op.TTL, op.Delay)
+	}
 	s.applyOptions(c, op, r)
 	if holder := s.holderOf(t, r.unique, c.txn); holder != nil {
 		if !op.Replace || c.txn != nil {

@@ -62,8 +62,8 @@ const (
 	Do RequestKind = iota
 	// Interrupt ends the wait of request Seq.
 	Interrupt
-	// Abandon is Interrupt from a caller who has gone: if Seq was a lone take
-	// or claim, its entries return.
+	// Abandon is Interrupt from a caller who has gone: what Seq took or
+	// claimed returns, where that duplicates nothing.
 	Abandon
 	// Close ends the session.
 	Close

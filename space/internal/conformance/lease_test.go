@@ -79,7 +79,9 @@ var leaseRules = []rule{
 	{44, "renewing and cancelling are not transactional", func(w *world) {
 		renewed, cancelled, txn := w.do(leased(1, long)).ID, w.do(task(2)).ID, w.begin()
 		txn.do(take(tasks), take(tasks))
-		txn.do(space.ExtendOp{ID: renewed, TTL: 5 * long}, space.CancelOp{ID: cancelled})
+		txn.refuses(space.ErrInvalid, space.ExtendOp{ID: renewed, TTL: 5 * long}) // since no abort would undo it
+		txn.refuses(space.ErrInvalid, space.CancelOp{ID: cancelled})
+		w.do(space.ExtendOp{ID: renewed, TTL: 5 * long}, space.CancelOp{ID: cancelled})
 		txn.abort()
 		w.finds(read(tasks), 1)
 		w.assert(w.leaseLeft() == 5*long, w.leaseLeft())
