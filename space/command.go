@@ -99,8 +99,8 @@ type Result struct {
 	// More is set if Max, the size of the reply or a key may have cut Entries
 	// short.
 	More    bool
-	ID      ID
 	Version uint32
+	ID      ID
 	Count   int64
 	Txn     Txn
 	Stats   *Stats

@@ -73,9 +73,9 @@ func (f Fields) Clone() Fields { return Fields{strings.Clone(f.encoded)} }
 func (f Fields) All() iter.Seq2[string, Value] {
 	return func(yield func(string, Value) bool) {
 		for rest := children(f.encoded); rest != ""; {
-			name, size := readToken(rest)
+			name, encoded := readName(rest)
 			var value Value
-			if value, rest = readValue(rest[size:]); !yield(name.text, value) {
+			if value, rest = readValue(encoded); !yield(name, value) {
 				return
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -33,6 +34,8 @@ func ValueOf(v any) (Value, error) {
 		return v, nil
 	case string:
 		return String(v), nil
+	case int:
+		return Int(int64(v)), nil
 	case int64:
 		return Int(v), nil
 	case float64:
@@ -40,7 +43,8 @@ func ValueOf(v any) (Value, error) {
 	case bool:
 		return Bool(v), nil
 	}
-	e := encoder{b: make([]byte, 0, scratchSize)}
+	e, _ := encoders.Get().(*encoder)
+	defer e.recycle()
 	if err := e.encode(reflect.ValueOf(v), MaxDepth); err != nil {
 		return Value{}, err
 	}
@@ -59,6 +63,14 @@ type encoder struct {
 	pointers int // followed in a row: a cycle of them nests nothing
 	// sparse leaves out the zero fields of the outermost struct.
 	sparse bool
+}
+
+var encoders = sync.Pool{New: func() any { return &encoder{b: make([]byte, 0, scratchSize)} }}
+
+func (e *encoder) recycle() {
+	if e.b = e.b[:0]; cap(e.b) <= MaxEntrySize {
+		encoders.Put(e)
+	}
 }
 
 func (e *encoder) put(v Value) error {
@@ -102,6 +114,8 @@ func (e *encoder) encode(v reflect.Value, depth int) error {
 			return e.put(Time(t))
 		}
 		return e.put(Value{})
+	case v.Kind() == reflect.Struct && depth > 0 && !opaque(v.Type()):
+		return e.encodeStruct(v, depth-1)
 	case storedAsText(v.Type()):
 		return e.encodeText(v)
 	case depth == 0:
@@ -110,10 +124,8 @@ func (e *encoder) encode(v reflect.Value, depth int) error {
 		return e.encodeList(v, depth-1)
 	case v.Kind() == reflect.Map && v.Type().Key().Kind() == reflect.String:
 		return e.encodeMap(v, depth-1)
-	case v.Kind() == reflect.Struct && opaque(v.Type()):
-		return ErrInvalid.Errorf("a %s cannot be stored: it has no exported fields", v.Type())
 	case v.Kind() == reflect.Struct:
-		return e.encodeStruct(v, depth-1)
+		return ErrInvalid.Errorf("a %s cannot be stored: it has no exported fields", v.Type())
 	default:
 		return ErrInvalid.Errorf("a %s cannot be stored", v.Type())
 	}

@@ -135,6 +135,15 @@ func readValue(s string) (v Value, rest string) {
 	return Value{kind: v.kind, text: s[:end]}, s[end:]
 }
 
+// readName splits a field's name off well-formed msgpack.
+func readName(s string) (name, rest string) {
+	if end := 1 + int(s[0]-codeFixString); s[0] < codeNull { // nearly all are short
+		return s[1:end], s[end:]
+	}
+	token, size := readToken(s)
+	return token.text, s[size:]
+}
+
 // children returns what follows the header of a well-formed list or map.
 func children(s string) string {
 	_, size := readToken(s)

@@ -132,7 +132,7 @@ func (j *joiner) claimPairs(ctx context.Context, s space.Space, leads []lead, sp
 		}
 		jobs := make([]Job, len(leads))
 		for i, l := range leads {
-			if jobs[i].Entry, jobs[i].claimed = reply.Results[opsPerLead*i].Entries[0], reply.Clock; l.other != nil {
+			if jobs[i].Entry, jobs[i].claimed = &reply.Results[opsPerLead*i].Entries[0], reply.Clock; l.other != nil {
 				jobs[i].Awaited = &reply.Results[opsPerLead*i+1].Entries[0]
 			}
 		}

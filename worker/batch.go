@@ -31,8 +31,8 @@ type batch struct {
 	began  time.Time
 
 	mu          sync.Mutex
-	jobs        []Job     // not yet settled; the first is the current one
-	started     time.Time // of the current job
+	jobs        []Job         // not yet settled; the first is the current one
+	started     time.Duration // of the current job, since began
 	done        outcomes
 	ran, failed int
 }
@@ -43,7 +43,7 @@ func (w *Worker) work(ctx context.Context, s space.Space, jobs []Job, size int) 
 		return outcomes{}, size
 	}
 	b := &batch{worker: w, jobs: jobs, began: time.Now()}
-	b.started, b.done = b.began, outcomes{ops: make([]space.Op, 0, len(jobs)+1), jobs: make([]settled, 0, len(jobs))}
+	b.done = outcomes{ops: make([]space.Op, 0, len(jobs)+1), jobs: make([]settled, 0, len(jobs))}
 	running, abort := context.WithCancelCause(context.WithoutCancel(ctx))
 	finished := make(chan struct{})
 	go func() {
@@ -92,7 +92,7 @@ func (b *batch) record(ops []space.Op, err error) *Job {
 		return nil
 	}
 	b.settle(ops, err)
-	if b.started = time.Now(); len(b.jobs) == 0 || b.started.Sub(b.began) > batchTime {
+	if b.started = time.Since(b.began); len(b.jobs) == 0 || b.started > batchTime {
 		return nil
 	}
 	return &b.jobs[0]
@@ -179,7 +179,7 @@ func (b *batch) shed(ctx context.Context, s space.Space) (current *Job, running 
 	if b.done.addAll(done); len(b.jobs) == 0 {
 		return nil, 0
 	}
-	return &b.jobs[0], time.Since(b.started)
+	return &b.jobs[0], time.Since(b.began) - b.started
 }
 
 func renew(ctx context.Context, s space.Space, job *Job, patience time.Duration) error {

@@ -116,7 +116,7 @@ func (sw *sweeper) claim(ctx context.Context, s space.Space, n int) ([]Job, erro
 	var jobs []Job
 	for i, d := range first {
 		if claimed := reply.Results[2*i].Entries; len(claimed) > 0 {
-			jobs = append(jobs, Job{Entry: claimed[0], claimed: reply.Clock})
+			jobs = append(jobs, Job{Entry: &claimed[0], claimed: reply.Clock})
 		} else if d.at = reply.Clock.Add(max(reply.Clock.Sub(d.due), pause)); reply.Results[2*i+1].Count > 0 && d.at < sw.horizon {
 			at, _ := slices.BinarySearchFunc(sw.agenda, d, earlier)
 			sw.agenda = slices.Insert(sw.agenda, at, d)

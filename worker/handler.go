@@ -16,7 +16,7 @@ import (
 
 // A Job is a claimed entry.
 type Job struct {
-	space.Entry
+	*space.Entry
 	// Awaited is the entry that a step waited for. Its fields are already
 	// merged into the job's.
 	Awaited *space.Entry

@@ -113,7 +113,7 @@ func (w *Worker) claimMatches(ctx context.Context, s space.Space, done *outcomes
 	entries := reply.Last().Entries
 	jobs := make([]Job, len(entries))
 	for i := range entries {
-		jobs[i].Entry, jobs[i].claimed = entries[i], reply.Clock
+		jobs[i].Entry, jobs[i].claimed = &entries[i], reply.Clock
 	}
 	return jobs, nil
 }

@@ -21,7 +21,11 @@ func (c *Coder) result(r *space.Result) {
 	)
 	c.Flags(&found, &changed, &other, &stats, &r.More)
 	if found {
-		Slice(c, &r.Entries, space.MaxOps, (*Coder).entry)
+		var last *space.Entry
+		Slice(c, &r.Entries, space.MaxOps, func(c *Coder, e *space.Entry) {
+			c.entry(e, last)
+			last = e
+		})
 	}
 	if changed {
 		Uint(c, &r.ID)
@@ -39,22 +43,31 @@ func (c *Coder) result(r *space.Result) {
 	}
 }
 
-func (c *Coder) entry(e *space.Entry) {
+// entry codes an entry that follows last, or nil, in a list. Neighbours were
+// mostly written by one command, and what they then share is coded once.
+func (c *Coder) entry(e, last *space.Entry) {
 	Uint(c, &e.ID)
-	c.String(&e.Type)
 	c.Fields(&e.Fields)
-	c.Time(&e.Time)
-	Int(c, &e.Clock)
-	Uint(c, &e.Version)
-	Uint(c, &e.Status)
-	c.String(&e.Writer)
 	var (
+		sibling = last != nil && e.Clock == last.Clock && e.Time.Equal(last.Time) && e.Type == last.Type && e.Writer == last.Writer
 		claimed = e.Attempt != 0 || e.Fence != 0
 		options = !e.Expires.IsZero() || e.Priority != 0 || e.Key != "" || e.Unique != "" || e.Session != 0
 		change  = e.Change.Kind != 0
 		trail   = len(e.Trail) > 0
 	)
-	c.Flags(&claimed, &options, &change, &trail)
+	switch c.Flags(&sibling, &claimed, &options, &change, &trail); {
+	case !sibling:
+		Int(c, &e.Clock)
+		c.Time(&e.Time)
+		c.String(&e.Type)
+		c.String(&e.Writer)
+	case last == nil:
+		c.malformed()
+	case c.decoding:
+		e.Clock, e.Time, e.Type, e.Writer = last.Clock, last.Time, last.Type, last.Writer
+	}
+	Uint(c, &e.Version)
+	Uint(c, &e.Status)
 	if claimed {
 		Int(c, &e.Attempt)
 		Uint(c, &e.Fence)

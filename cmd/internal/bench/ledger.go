@@ -32,11 +32,10 @@ func (p Payload) ID() uint64 { return binary.BigEndian.Uint64(p) }
 // Hops returns how many times the payload has been advanced.
 func (p Payload) Hops() int { return int(p[8]) }
 
-// Advanced is the work that a stage's worker does, in the client.
+// Advanced is the work that a stage's worker does, in the client. It changes p.
 func (p Payload) Advanced() Payload {
-	next := slices.Clone(p)
-	next[8]++
-	return next
+	p[8]++
+	return p
 }
 
 // A Result is what a run measured.

@@ -40,15 +40,22 @@ func (s *Space) Pair(ctx context.Context, p Payload) (Payload, error) {
 	return payloadOf(&reply.Last().Entries[0]), nil
 }
 
-func orderFields(stage int, p Payload) space.Fields {
-	return space.NewFields(space.Field{Name: "state", Value: space.String(states[stage])}, space.Field{Name: "payload", Value: space.Bytes(p)})
+type order struct {
+	State   string
+	Payload Payload
 }
 
 // Submit implements Pipeline.
 func (s *Space) Submit(ctx context.Context, orders []Payload) error {
 	ops := make([]space.Op, len(orders))
+	next := order{State: states[0]}
 	for i, p := range orders {
-		ops[i] = space.WriteOp{Type: s.all.Type, Fields: orderFields(0, p)}
+		next.Payload = p
+		fields, err := space.Marshal(&next)
+		if err != nil {
+			return err
+		}
+		ops[i] = space.WriteOp{Type: s.all.Type, Fields: fields}
 	}
 	_, err := space.Do(ctx, s.space, ops...)
 	return err
@@ -56,10 +63,13 @@ func (s *Space) Submit(ctx context.Context, orders []Payload) error {
 
 // Advance implements Pipeline with a worker, which runs until ctx ends.
 func (s *Space) Advance(ctx context.Context, stage, limit int) error {
+	next := order{State: states[stage+1]}
 	w := worker.Worker{
 		Name: "bench/" + states[stage], Take: []space.Template{s.inStage(stage)}, Options: worker.Options{Batch: limit},
 		Work: func(_ context.Context, job *worker.Job, ops []space.Op) ([]space.Op, error) {
-			return append(ops, space.AdvanceOp{Claim: job.Claim(), Set: orderFields(stage+1, payloadOf(&job.Entry).Advanced())}), nil
+			next.Payload = append(next.Payload[:0], job.Fields.Get("payload").Text()...).Advanced()
+			fields, err := space.Marshal(&next)
+			return append(ops, space.AdvanceOp{Claim: job.Claim(), Set: fields}), err
 		},
 	}
 	return w.Run(ctx, s.space)

@@ -2,6 +2,7 @@ package bench
 
 import (
 	"context"
+	"slices"
 	"testing"
 	"time"
 )
@@ -21,7 +22,7 @@ func (f *faulty) Submit(_ context.Context, orders []Payload) error {
 			copies = f.copies
 		}
 		for range copies {
-			f.stages[0] <- e
+			f.stages[0] <- slices.Clone(e)
 		}
 	}
 	return nil
