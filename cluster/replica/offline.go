@@ -30,7 +30,7 @@ func Seed(dir string, self Member, saved io.Reader) error {
 	if err != nil {
 		return err
 	}
-	disk, err := openStorage(Config{Dir: dir}.withDefaults(), func(error) {})
+	disk, err := openStorage(Config{Dir: dir}.withDefaults(), func(error) {}, nil)
 	if err != nil {
 		return err
 	}
@@ -53,7 +53,7 @@ func Recover(dir string, self Member) error {
 	config := Config{Dir: dir, ID: self.ID}.withDefaults()
 	var failure error
 	fail := func(err error) { failure = cmp.Or(failure, err) }
-	disk, err := openStorage(config, fail)
+	disk, err := openStorage(config, fail, nil)
 	if err != nil {
 		return err
 	}

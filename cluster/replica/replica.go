@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -78,7 +79,7 @@ func Open(config Config) (_ *Replica, err error) {
 	r := &Replica{config: config.withDefaults(), started: make(chan struct{})}
 	r.ctx, r.stop = context.WithCancelCause(context.Background())
 	r.machine = newMachine(r.config, r.stop)
-	if r.storage, err = openStorage(r.config, r.stop); err != nil {
+	if r.storage, err = openStorage(r.config, r.stop, r.overlaps); err != nil {
 		return nil, err
 	} else if err := r.startRaft(); err != nil {
 		return nil, errors.Join(cmp.Or(context.Cause(r.ctx), err), r.storage.Close())
@@ -101,14 +102,23 @@ func (c Config) withDefaults() Config {
 	return c
 }
 
-func openStorage(config Config, fail func(error)) (*storage.Storage, error) {
+func openStorage(config Config, fail func(error), overlaps func([]*raft.Log) bool) (*storage.Storage, error) {
 	return storage.Open(storage.Options{
 		Dir: config.Dir, SegmentSize: int(min(config.SnapshotBytes, DefaultSnapshotBytes) / 8), Fail: fail, Logger: raftLogger(config.Log),
+		Overlaps: overlaps,
 		Check: func(data []byte) error {
 			_, err := openBatch(data)
 			return err
 		},
 	})
+}
+
+// overlaps reports whether entries cannot commit without a follower. Raft calls
+// it from the loop that alone changes the role and the members.
+func (r *Replica) overlaps(logs []*raft.Log) bool {
+	// Only a leader has a term, and by then raft is set.
+	return r.term.Load() != nil && r.raft.State() == raft.Leader && len(r.Voters()) > 1 &&
+		!slices.ContainsFunc(logs, func(l *raft.Log) bool { return l.Type != raft.LogCommand })
 }
 
 func raftOptions(config Config) *raft.Config {

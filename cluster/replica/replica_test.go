@@ -80,7 +80,7 @@ func TestNewerEntryIsRefusedAtTheStart(t *testing.T) {
 
 func TestFoundingResumesAfterACrash(t *testing.T) {
 	dir := t.TempDir()
-	disk := must(openStorage(Config{Dir: filepath.Join(dir, "raft")}.withDefaults(), func(error) {}))
+	disk := must(openStorage(Config{Dir: filepath.Join(dir, "raft")}.withDefaults(), func(error) {}, nil))
 	if err := errors.Join(disk.SetUint64([]byte(currentTermKey), 1), disk.Close()); err != nil {
 		t.Fatal(err)
 	}

@@ -51,7 +51,8 @@ type transport struct {
 func newTransport(r *Replica, logger hclog.Logger) *transport {
 	return &transport{replica: r, NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 		Stream: streamLayer{r.config.Network, r.ctx}, Logger: logger, MaxPool: pooledConns, Timeout: rpcTimeout, MsgpackUseNewTimeFormat: true,
-		// Raft's pipeline can block for good once a follower refuses an entry.
+		// Raft's pipeline can block for good once a follower refuses an entry, and
+		// would bypass AppendEntries.
 		MaxRPCsInFlight: 1,
 	})}
 }
@@ -66,12 +67,16 @@ func (t *transport) target(id raft.ServerID, address raft.ServerAddress) raft.Se
 
 // AppendEntries keeps trying a follower that is down. Raft's own backoff grows
 // to ten seconds, for which the follower would lag after it returns.
+//
+// A confirmation is held back until the leader's own copy is synced.
 func (t *transport) AppendEntries(id raft.ServerID, address raft.ServerAddress, req *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse) error {
 	isHeartbeat := req.PrevLogEntry == 0 && len(req.Entries) == 0
-	for {
+	for synced := t.replica.storage.Synced(); ; {
 		err := t.NetworkTransport.AppendEntries(id, t.target(id, address), req, resp)
 		if err == nil && isHeartbeat {
 			t.logEnds.Store(id, resp.LastLog)
+		} else if err == nil {
+			return synced()
 		}
 		if err == nil || isHeartbeat || !t.replica.replicatesTo(string(id), string(address), req.Term) {
 			return err

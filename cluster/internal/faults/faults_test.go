@@ -76,6 +76,7 @@ var faults = map[string]fault{
 		linger(dice)
 		leader.stop(syscall.SIGKILL)
 	},
+	"slow-leader": func(r *rig, dice *rand.Rand) { r.loseUnsyncedAppend(func() { linger(dice) }) },
 	"clock-jump": func(r *rig, dice *rand.Rand) {
 		for _, n := range r.nodes {
 			n.setClock(upTo(dice, 2*time.Hour) - time.Hour)
@@ -145,6 +146,22 @@ func cutPower(survivingPercent int, nodes ...*node) {
 	for _, n := range nodes {
 		n.awaitExit()
 	}
+}
+
+// loseUnsyncedAppend slows the leader's disk for a while, and cuts its power.
+// The one follower that may have its last append then stays out of the election.
+func (r *rig) loseUnsyncedAppend(meanwhile func()) {
+	leader := r.leader()
+	ahead, behind := r.others(leader)[0], r.others(leader)[1]
+	leader.tell("mute", behind.address)
+	leader.tell("slow 200ms")
+	time.Sleep(50 * time.Millisecond) // for the node to hear of it
+	meanwhile()
+	leader.tell("cut 0")
+	leader.awaitExit()
+	ahead.stop(syscall.SIGKILL)
+	leader.start()
+	r.await("node "+leader.name+" to be ready", leader.isReady)
 }
 
 func (r *rig) restartEach() {

@@ -46,6 +46,16 @@ func TestConfirmedWritesSurviveAPowerCutOfAllNodes(t *testing.T) {
 	withWriters(r, func() { cutPower(0, r.nodes...) })
 }
 
+func TestAWriteIsNotConfirmedBeforeTheLeaderHasSyncedIt(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	s := r.dial()
+	r.loseUnsyncedAppend(func() { must(space.Write(t.Context(), s, Job{})) })
+	if n := must(space.Count[Job](t.Context(), s)); n != 1 {
+		t.Errorf("a write was confirmed, and the space has %d", n)
+	}
+}
+
 func TestRollingRestartGivesClientsNoError(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)

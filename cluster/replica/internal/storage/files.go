@@ -19,9 +19,10 @@ const spareName = "spare"
 // of zeros: a sync of blocks that already exist needs no journal commit, and
 // cannot find the disk full.
 type segmentFiles struct {
-	dir  string
-	size int
-	fail func(error)
+	dir     string
+	size    int
+	fail    func(error)
+	overlap *overlap
 
 	preparing  sync.WaitGroup
 	busy       atomic.Bool // the spare is being made, or is ready
@@ -111,9 +112,11 @@ func (f segmentFile) WriteAt(data []byte, offset int64) (int, error) {
 	return f.File.WriteAt(data, offset)
 }
 
-// Sync stops the node if it fails, since the system may then have dropped the
+func (f segmentFile) Sync() error { return f.files.overlap.run(f.syncNow) }
+
+// syncNow stops the node if it fails, since the system may then have dropped the
 // pages and would report the next sync as a success.
-func (f segmentFile) Sync() error {
+func (f segmentFile) syncNow() error {
 	err := f.File.Sync()
 	if err != nil {
 		f.files.fail(fmt.Errorf("the disk of %s failed: %w; repair it or make room, and start the node again", f.files.dir, err))

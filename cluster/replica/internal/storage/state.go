@@ -31,7 +31,8 @@ type state struct {
 	stateRecord
 	paths [2]string
 	// stale is the path of a copy that was found damaged or behind.
-	stale string
+	stale   string
+	overlap overlap
 }
 
 type stateRecord struct {
@@ -114,6 +115,9 @@ func writeCopy(path string, data []byte) error {
 func (s *state) update(change func(*stateRecord)) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if err := s.overlap.wait(); err != nil {
+		return err
+	}
 	next := s.stateRecord
 	next.Raft = maps.Clone(next.Raft)
 	change(&next)

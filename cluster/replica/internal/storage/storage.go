@@ -38,8 +38,11 @@ type Options struct {
 	// Check is given each command in the log before Open changes anything.
 	Check func(data []byte) error
 	// Fail is told of what the node cannot survive: damage, or a failed sync.
-	Fail   func(error)
-	Logger hclog.Logger
+	Fail func(error)
+	// Overlaps reports whether an append may return before it is synced, because
+	// it cannot commit without a confirmation that waits for Synced. It may be nil.
+	Overlaps func([]*raft.Log) bool
+	Logger   hclog.Logger
 }
 
 // A Storage is raft's LogStore and StableStore.
@@ -83,7 +86,7 @@ func Open(options Options) (_ *Storage, err error) {
 		return nil, err
 	}
 	dir := filepath.Join(options.Dir, logDir)
-	s.files = &segmentFiles{dir: dir, size: options.SegmentSize, fail: options.Fail}
+	s.files = &segmentFiles{dir: dir, size: options.SegmentSize, fail: options.Fail, overlap: &s.state.overlap}
 	s.segments = checkedSegments{segment.NewFiler(dir, s.files), dir}
 	s.Snapshots = &Snapshots{dir: filepath.Join(options.Dir, snapshotDir), state: s.state, fail: options.Fail}
 	if s.mark, err = openMark(options.Dir); err != nil {
@@ -169,7 +172,17 @@ func (s *Storage) StoreLog(log *raft.Log) error { return s.StoreLogs([]*raft.Log
 func (s *Storage) StoreLogs(logs []*raft.Log) error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
+	if err := s.state.overlap.wait(); err != nil {
+		return err
+	}
+	last := logs[len(logs)-1].Index
+	raise := func() { _ = s.mark.raise(last) } // a mark that lags is still true
+	overlaps := s.options.Overlaps != nil && s.options.Overlaps(logs)
+	if overlaps {
+		s.state.overlap.wanted = raise
+	}
 	err := s.WAL.StoreLogs(logs)
+	s.state.overlap.wanted = nil
 	if errors.Is(err, wal.ErrSealed) {
 		s.options.Fail(fmt.Errorf("cannot add a segment to the log in %s; make room on its disk, and start the node again", s.files.dir))
 	}
@@ -177,10 +190,15 @@ func (s *Storage) StoreLogs(logs []*raft.Log) error {
 		s.trouble.Store(new(err))
 		return err
 	}
-	s.trouble.Store(nil)
-	_ = s.mark.raise(logs[len(logs)-1].Index) // a mark that lags is still true
+	if s.trouble.Store(nil); !overlaps {
+		raise()
+	}
 	return nil
 }
+
+// Synced returns a function that waits until all that has been appended so far
+// is durable.
+func (s *Storage) Synced() func() error { return s.state.overlap.synced() }
 
 // Trouble returns why the latest append failed, or nil if it did not.
 func (s *Storage) Trouble() error {
@@ -195,7 +213,9 @@ func (s *Storage) Trouble() error {
 func (s *Storage) DeleteRange(first, last uint64) error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	if snapshot := s.state.current().Snapshot; first <= snapshot {
+	if err := s.state.overlap.wait(); err != nil {
+		return err
+	} else if snapshot := s.state.current().Snapshot; first <= snapshot {
 		last = min(last, snapshot)
 	}
 	end, err := s.LastIndex()
@@ -211,5 +231,5 @@ func (s *Storage) DeleteRange(first, last uint64) error {
 // Close closes the files.
 func (s *Storage) Close() error {
 	defer s.files.wait()
-	return errors.Join(s.WAL.Close(), s.mark.Sync(), s.mark.Close())
+	return errors.Join(s.state.overlap.wait(), s.WAL.Close(), s.mark.Sync(), s.mark.Close())
 }
