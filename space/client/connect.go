@@ -80,61 +80,72 @@ func (c *Client) findLeader(ctx context.Context) *wire.Link {
 	if c.leader != "" {
 		untried = append(untried[1:], untried[0])
 	}
-	tried := map[string]bool{}
+	tried, refused := round{}, false
 	for len(untried) > 0 && ctx.Err() == nil {
 		address := untried[0]
-		untried, tried[address] = untried[1:], true
-		link, redirect, err := c.open(ctx, address)
+		link, result := c.open(ctx, address)
 		if link != nil {
 			return link
 		}
+		untried, tried[address] = untried[1:], result
+		if _, known := tried[result.Leader]; result.Leader != "" && !known {
+			untried = withFirst(result.Leader, untried)
+		}
 		c.mu.Lock()
-		c.obstacle = err
-		if errors.Is(err, space.ErrUnauthenticated) || errors.Is(err, space.ErrInvalid) {
-			c.failure, untried = cmp.Or(c.failure, space.AsError(err)), nil
-		} else if redirect != "" && !tried[redirect] {
-			untried = withFirst(redirect, untried)
+		if result.refuses() || !refused { // a refusal says the most
+			c.obstacle, refused = result.err, result.refuses()
+		}
+		// With a pinned authority, only the client's own cluster gets to greet it.
+		if ours := c.config.URL.CA != "" && result.Leads; ours && result.refuses() || len(untried) == 0 && tried.hopeless() {
+			c.failure, untried = cmp.Or(c.failure, space.AsError(c.obstacle)), nil
 		}
 		c.mu.Unlock()
 	}
 	return nil
 }
 
-// open attaches to a node if it leads. Otherwise it returns the leader's
-// address, if the node knows it.
-func (c *Client) open(ctx context.Context, address string) (_ *wire.Link, redirect string, err error) {
+// open attaches to a node if it leads.
+func (c *Client) open(ctx context.Context, address string) (*wire.Link, attempt) {
 	dialing, cancel := context.WithTimeout(ctx, silence)
 	defer cancel()
 	conn, err := c.config.Connect(dialing, address)
 	if err != nil {
-		return nil, "", err
+		return nil, attempt{err: err}
 	}
 	link := wire.NewLink(conn, silence, wire.ClientStream)
 	defer context.AfterFunc(ctx, link.Close)()
-	defer func() {
-		if err != nil {
-			link.Close()
-		}
-	}()
-	link.Send(&wire.Hello{Version: wire.Version, Token: c.config.URL.Token, Session: c.session})
-	var greeting wire.Greeting
-	if _, err := link.Receive(maxGreeting, &greeting); err != nil {
-		return nil, "", fmt.Errorf("%s did not answer as a node does (%s)", address, err.Error())
-	} else if greeting.Err != nil {
-		return nil, "", greeting.Err
+	var result attempt
+	session, err := c.greet(link, address, &result.Greeting)
+	// A stale address may serve another cluster, whose members are not to be tried.
+	if err == nil || c.config.URL.CA != "" {
+		c.learn(result.Members)
 	}
-	c.learn(greeting.Members)
-	if !greeting.Leads {
-		return nil, greeting.Leader, errors.New("the cluster has no leader")
+	if result.err = err; err != nil {
+		link.Close()
+		return nil, result
+	}
+	c.resume(link, address, session)
+	return link, result
+}
+
+// greet asks a node for a session.
+func (c *Client) greet(link *wire.Link, address string, greeting *wire.Greeting) (session uint64, _ error) {
+	link.Send(&wire.Hello{Version: wire.Version, Token: c.config.URL.Token, Session: c.session})
+	if _, err := link.Receive(maxGreeting, greeting); err != nil {
+		*greeting = wire.Greeting{}
+		return 0, fmt.Errorf("%s did not answer as a node does (%s)", address, err.Error())
+	} else if greeting.Err != nil {
+		return 0, greeting.Err
+	} else if !greeting.Leads {
+		return 0, errors.New("the cluster has no leader")
 	}
 	var grant wire.Response
 	if _, err := link.Receive(maxGreeting, &grant); err != nil {
-		return nil, "", fmt.Errorf("%s stopped leading (%s)", address, err.Error())
+		return 0, fmt.Errorf("%s stopped leading (%s)", address, err.Error())
 	} else if grant.Err != nil {
-		return nil, "", grant.Err
+		return 0, grant.Err
 	}
-	c.resume(link, address, grant.Session)
-	return link, "", nil
+	return grant.Session, nil
 }
 
 func (c *Client) learn(members []string) {
