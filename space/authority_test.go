@@ -27,6 +27,8 @@ func TestGrants(t *testing.T) {
 		"space.Audit":              {"admin", ""},
 		"space.Collection/debtors": {"admin reader", "admin"},
 		"space.Policy/rate":        {"admin reader", "admin writer"},
+		"space.Policy":             {"admin deploy host reader", "admin deploy"},
+		"space.Collection":         {"admin deploy host reader", "admin deploy"},
 		"space.Deployment":         {"admin deploy host", "admin deploy"},
 		"space.Host":               {"admin deploy host", "admin deploy host"},
 		space.TokenEntries:         {"admin", "admin"},

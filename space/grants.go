@@ -80,6 +80,10 @@ func (g *Grants) Allows(access Access, typeName string) bool {
 		return reads && g.Admin
 	case g.Admin, reads && slices.Contains(readByAll, name), reads && name == "Lifecycle" && g.matches(access, "Artifact"):
 		return true
+	case reads && name == "Policy" && g.matches(access, "policy/"): // a check needs them all, so the grant is read:policy/*
+		return true
+	case reads && name == "Collection" && (g.matches(access, "policy/") || g.readsSome("collection/")):
+		return true
 	case family == "Collection" && member != "":
 		return reads && g.matches(access, "collection/"+member) || access == TakeAccess && g.Deploy
 	case family == "Policy" && member != "":
@@ -92,7 +96,13 @@ func (g *Grants) Allows(access Access, typeName string) bool {
 }
 
 // readByAll lists the platform's types, less their prefix, that any token reads.
-var readByAll = []string{"Type", "Setting", "Collection", "Policy"}
+var readByAll = []string{"Type", "Setting"}
+
+// readsSome reports whether g may read any type whose name has a prefix.
+func (g *Grants) readsSome(prefix string) bool {
+	within := func(pattern string) bool { return strings.HasPrefix(pattern, prefix) }
+	return g.matches(ReadAccess, prefix) || slices.ContainsFunc(g.Read, within) || slices.ContainsFunc(g.Take, within)
+}
 
 func (g *Grants) matches(access Access, typeName string) bool {
 	covers := func(pattern string) bool {
