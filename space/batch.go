@@ -18,7 +18,8 @@ const (
 
 // WriteBatch stores all of writes, or none, and returns their ids in order.
 // What does not fit one command is written in a transaction. In an *Error,
-// Op is an index into writes.
+// Op is an index into writes. If s is a Transaction and the batch fails halfway,
+// the transaction is aborted.
 func WriteBatch(ctx context.Context, s Space, writes []WriteOp) ([]ID, error) {
 	if len(writes) == 0 {
 		return nil, ErrInvalid.Errorf("there is nothing to write")
@@ -40,8 +41,10 @@ func WriteBatch(ctx context.Context, s Space, writes []WriteOp) ([]ID, error) {
 		return nil
 	}
 	var err error
-	if _, inTxn := s.(*Transaction); inTxn || fittingWrites(writes, batchBytes) == len(writes) {
-		err = send(s, batchBytes)
+	if txn, inTxn := s.(*Transaction); inTxn || fittingWrites(writes, batchBytes) == len(writes) {
+		if err = send(s, batchBytes); err != nil && inTxn && len(ids) > 0 {
+			err = errors.Join(err, txn.Abort(context.WithoutCancel(ctx)))
+		}
 	} else {
 		err = Transact(ctx, s, batchTxnLease, func(txn Space) error { return send(txn, batchTxnBytes) })
 	}

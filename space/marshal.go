@@ -169,7 +169,9 @@ func (e *encoder) encodeStruct(v reflect.Value, depth int) error {
 	e.b = append(e.b, 0)
 	for _, f := range structFields(v.Type()) {
 		field := v.FieldByIndex(f.index)
-		if (f.omitEmpty || e.sparse && at == 0) && field.IsZero() {
+		if f.ambiguous {
+			return ErrInvalid.Errorf("a %s cannot be stored: two of its fields are named %s; give one a `space` tag", v.Type(), f.name)
+		} else if (f.omitEmpty || e.sparse && at == 0) && field.IsZero() {
 			continue
 		}
 		if err := e.encodeField(f.name, field, depth); err != nil {

@@ -90,3 +90,25 @@ func TestMarshalRefusesWhatItWouldLose(t *testing.T) {
 		wantError(t, err, space.ErrInvalid, problem)
 	}
 }
+
+func TestNoFieldIsDroppedOrRoundedSilently(t *testing.T) {
+	type Buyer struct{ Name string }
+	type Seller struct{ Name string }
+	_, err := space.Marshal(struct {
+		Buyer
+		Seller
+	}{})
+	wantError(t, err, space.ErrInvalid, "two of its fields are named name")
+
+	type Peer struct {
+		netip.Addr
+		Port int
+	}
+	var back Peer
+	peer := Peer{netip.MustParseAddr("192.0.2.1"), 80}
+	if err := must(space.Marshal(peer)).Decode(&back); err != nil || back != peer {
+		t.Errorf("%v comes back as %v, %v", peer, back, err)
+	}
+
+	wantError(t, space.Int(1<<53+1).Decode(new(float64)), space.ErrInvalid, "does not fit")
+}

@@ -55,7 +55,13 @@ func Like(example any) Option {
 }
 
 // WithID matches only the entry with this id.
-func WithID(id ID) Option { return optionFunc(func(q *query) { q.template.ID = id }) }
+func WithID(id ID) Option {
+	return optionFunc(func(q *query) {
+		if q.template.ID = id; id == 0 { // which a template would take for any
+			q.err = ErrInvalid.Errorf("an entry's id is never 0")
+		}
+	})
+}
 
 // WithUnique matches only the entry that holds this unique value.
 func WithUnique(value string) Option {
@@ -77,6 +83,9 @@ func Lease(d time.Duration) Option { return optionFunc(func(q *query) { q.lease 
 
 func newQuery[T any](options []Option) (query, error) {
 	q := query{template: Template{Type: TypeOf[T]()}}
+	if q.template.Type == "" { // which a template would take for any
+		return q, ErrInvalid.Errorf("%s names no entry type: use a named type, or a Template", reflect.TypeFor[T]())
+	}
 	for _, option := range options {
 		if option.apply(&q); q.err != nil {
 			break

@@ -14,6 +14,8 @@ type structField struct {
 	name      string
 	index     []int
 	omitEmpty bool
+	// ambiguous is set if another field has the same name and depth.
+	ambiguous bool
 }
 
 var structCache sync.Map // of reflect.Type to []structField
@@ -32,6 +34,8 @@ func structFields(t reflect.Type) []structField {
 			fields = append(fields, f)
 		} else if len(f.index) < len(fields[i].index) {
 			fields[i] = f
+		} else if len(f.index) == len(fields[i].index) {
+			fields[i].ambiguous = true
 		}
 	}
 	structCache.Store(t, fields)
@@ -45,10 +49,10 @@ func promotedFields(t reflect.Type, path []int) (fields []structField) {
 		isValue := f.Type == timeType || f.Type == valueType || f.Type == fieldsType
 		switch {
 		case name == "-":
-		case f.Anonymous && name == "" && f.Type.Kind() == reflect.Struct && !isValue:
+		case f.Anonymous && name == "" && f.Type.Kind() == reflect.Struct && !isValue && !storedAsText(f.Type):
 			fields = append(fields, promotedFields(f.Type, index)...)
 		case f.IsExported():
-			fields = append(fields, structField{cmp.Or(name, lowerInitials(f.Name)), index, strings.Contains(options, "omit")})
+			fields = append(fields, structField{name: cmp.Or(name, lowerInitials(f.Name)), index: index, omitEmpty: strings.Contains(options, "omit")})
 		}
 	}
 	return fields

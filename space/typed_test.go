@@ -153,3 +153,23 @@ func TestLookupTypeInherits(t *testing.T) {
 	}
 	wantError(t, space.Declare(ctx, s, space.Type{Name: "Order", Extends: "Rush"}), space.ErrInvalid, "which extends it")
 }
+
+func TestATakeNeverWidensToEveryEntry(t *testing.T) {
+	ctx, s := t.Context(), spacetest.New()
+	must(space.Write(ctx, s, Order{}))
+	_, err := space.Take[Order](ctx, s, space.WithID(0))
+	wantError(t, err, space.ErrInvalid, "never 0")
+	_, err = space.Take[struct{ State string }](ctx, s)
+	wantError(t, err, space.ErrInvalid, "names no entry type")
+}
+
+func TestHalfABatchCannotBeCommitted(t *testing.T) {
+	ctx, s := t.Context(), spacetest.New()
+	large := space.WriteOp{Type: "Order", Fields: space.NewFields(space.F("data", make([]byte, 900<<10)))}
+	txn := must(space.Begin(ctx, s, 0))
+	_, err := space.WriteBatch(ctx, txn, []space.WriteOp{large, large, large, {}})
+	if wantError(t, err, space.ErrInvalid, "needs a type"); space.AsError(err).Op != 3 {
+		t.Errorf("write %d is blamed", space.AsError(err).Op)
+	}
+	wantError(t, txn.Commit(ctx), space.ErrTxnEnded, "not open")
+}

@@ -36,7 +36,7 @@ func (v Value) decode(to reflect.Value) error {
 		to.SetInt(whole)
 	case isWhole && to.CanUint() && whole >= 0 && !to.OverflowUint(uint64(whole)):
 		to.SetUint(uint64(whole))
-	case v.IsNumber() && to.CanFloat() && !to.OverflowFloat(v.Float()):
+	case v.IsNumber() && to.CanFloat() && !to.OverflowFloat(v.Float()) && v.Equal(Float(v.Float())):
 		to.SetFloat(v.Float())
 	case t == valueType:
 		to.Set(reflect.ValueOf(v))

@@ -35,7 +35,7 @@ func (h *Hello) Code(c *Coder) {
 
 // A Greeting answers a Hello.
 type Greeting struct {
-	// Err refuses the client for good.
+	// Err refuses the client.
 	Err *space.Error
 	// Leads is set if this node serves the client. Otherwise Leader is the
 	// address to try, if one is known.
