@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 
 	"github.com/tuplegrid/tuplegrid/space"
@@ -53,13 +54,9 @@ func (p *pipe) ask(ctx context.Context, job *Job) (space.Fields, error) {
 }
 
 func (p *pipe) exchange(job *Job) (space.Fields, error) {
-	// If a write fails, the program has ended, which the read reports.
-	if p.buffer = appendInput(p.buffer[:0], job); len(p.buffer) <= pipeCapacity {
-		_, _ = p.child.stdin.Write(p.buffer)
-	} else {
-		// The program may start to answer before it has read all.
-		stdin, input := p.child.stdin, bytes.Clone(p.buffer)
-		go func() { _, _ = stdin.Write(input) }()
+	p.buffer = appendInput(p.buffer[:0], job)
+	if err := p.send(p.buffer); err != nil {
+		return space.Fields{}, err
 	}
 	p.buffer = p.buffer[:0]
 	for more := true; more; {
@@ -80,6 +77,29 @@ func (p *pipe) exchange(job *Job) (space.Fields, error) {
 		return answer, errOutOfStep
 	}
 	return answer, nil
+}
+
+// send writes a line. A program that reads its first byte has finished with the
+// line before and knows nothing of this one, so what it has printed by then is
+// no answer, however late it came.
+func (p *pipe) send(line []byte) error {
+	rest, printed := p.child.beginLine(line)
+	if printed {
+		_, _ = p.answers.Peek(1) // there is something to read
+		// A program such as cat echoes the first byte at once.
+		if early, _ := p.answers.Peek(p.answers.Buffered()); len(early) > 1 {
+			return fmt.Errorf("%w, but before this entry it printed %s", errOutOfStep, p.program.secrets.excerpt(early, maxQuote))
+		}
+	}
+	// If a write fails, the program has ended, which the read reports.
+	if len(line) <= pipeCapacity {
+		_, _ = p.child.stdin.Write(rest)
+	} else {
+		// The program may start to answer before it has read all.
+		stdin, input := p.child.stdin, bytes.Clone(rest)
+		go func() { _, _ = stdin.Write(input) }()
+	}
+	return nil
 }
 
 // stop ends the program's input, and gives it a moment to finish.

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 )
 
@@ -70,6 +71,7 @@ type child struct {
 	program       *program
 	process       *os.Process
 	stdin, stdout *os.File
+	reaped        atomic.Bool
 	// exited is closed once status and tail are final.
 	exited chan struct{}
 	status error
@@ -104,6 +106,7 @@ func (p *program) start(logStdout bool) (*child, error) {
 	go func() {
 		defer close(c.exited)
 		c.status = cmd.Wait()
+		c.reaped.Store(true)
 		killGroup(c.process)
 		closeAll(stdin)
 		_, _ = stdout.SetReadDeadline(time.Now().Add(drainTime)), stderr.SetReadDeadline(time.Now().Add(drainTime)) // either may be closed

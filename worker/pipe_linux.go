@@ -1,0 +1,46 @@
+package worker
+
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// exitCheck is how often, in milliseconds, beginLine looks whether the program
+// has ended, in case a process that left its group holds the pipes open.
+const exitCheck = 100
+
+// beginLine writes the first byte of a line, and waits until the program has
+// either read it or printed something, which it reports. If anything fails, the
+// program has ended or has input left, and reading its answer tells the rest.
+func (c *child) beginLine(line []byte) (rest []byte, printed bool) {
+	rest = line
+	withDescriptor(c.stdin, func(in uintptr) {
+		// A pipe of one page is writable only while it is empty.
+		if _, err := unix.FcntlInt(in, unix.F_SETPIPE_SZ, pipeCapacity); err != nil {
+			return
+		} else if len(line) > pipeCapacity {
+			defer unix.FcntlInt(in, unix.F_SETPIPE_SZ, 16*pipeCapacity) //nolint:errcheck // a small pipe is only slower
+		}
+		if _, err := unix.Write(int(in), line[:1]); err != nil {
+			return
+		}
+		withDescriptor(c.stdout, func(out uintptr) {
+			// In this order, so that what was printed before the read is seen.
+			ends := []unix.PollFd{{Fd: int32(in), Events: unix.POLLOUT}, {Fd: int32(out), Events: unix.POLLIN}}
+			for ends[0].Revents|ends[1].Revents == 0 && !c.reaped.Load() {
+				_, _ = unix.Poll(ends, exitCheck) // only a signal fails it
+			}
+			printed = ends[1].Revents&unix.POLLIN != 0
+		})
+		rest = line[1:]
+	})
+	return rest, printed
+}
+
+// withDescriptor calls use, unless the file is closed.
+func withDescriptor(f *os.File, use func(fd uintptr)) {
+	if raw, err := f.SyscallConn(); err == nil {
+		_ = raw.Control(use)
+	}
+}
