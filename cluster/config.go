@@ -54,6 +54,11 @@ type Config struct {
 	// Labels and Handlers are those of the node's own host; see grid.Host.
 	Labels   []string
 	Handlers map[string]worker.Handler
+	// Private names what the node's programs must not read, besides Dir.
+	Private []string
+	// Unconfined lets programs read all that the node can, and so runs only an
+	// admin's. A system without Landlock implies it.
+	Unconfined bool
 	// Services adds to the built-in kinds of service.
 	Services map[string]grid.ServiceFunc
 	// Log defaults to discarding.

@@ -28,7 +28,10 @@ func (n *Node) host(ctx context.Context) {
 	done := make(chan struct{})
 	defer close(done)
 	context.AfterFunc(ctx, func() { n.giveUpWithoutLeader(done) })
-	host := grid.Host{Name: n.config.Name, Labels: n.config.Labels, Handlers: n.config.Handlers, Log: n.config.Log}
+	host := grid.Host{
+		Name: n.config.Name, Labels: n.config.Labels, Handlers: n.config.Handlers, Log: n.config.Log,
+		Private: append([]string{n.dir.path}, n.config.Private...), Unconfined: n.config.Unconfined, HoldsAdmin: true,
+	}
 	if err := host.Run(ctx, n.system); err != nil {
 		n.config.Log.Error("cannot host workers", "error", err)
 	}

@@ -85,7 +85,7 @@ func TestPrograms(t *testing.T) {
 		"a pipe may echo":        {worker.Action{Pipe: []string{"cat"}}, `{"a":"$(touch x); y"}`},
 		"a pipe may die":         {worker.Action{Pipe: sh(`read -r line; echo oops >&2; exit 4`)}, "exit status 4: oops"},
 		"a pipe is out of step":  {worker.Action{Pipe: sh(`read -r line; printf '{}\n{}\n'; cat`)}, "exactly one line"},
-		"a pipe's line is bound": {worker.Action{Pipe: sh(`yes | tr -d '\n'`)}, "over the limit of 4 MiB"},
+		"a pipe's line is bound": {worker.Action{Pipe: sh(`read -r line; yes | tr -d '\n'`)}, "over the limit of 4 MiB"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			got := try(t, c.action, space.NewFields(space.F("a", "$(touch x); y")), 0)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tuplegrid/tuplegrid/space"
 	"github.com/tuplegrid/tuplegrid/worker/expr"
+	"github.com/tuplegrid/tuplegrid/worker/internal/confine"
 )
 
 // A Runtime is what a host gives the workers that it builds.
@@ -18,6 +19,8 @@ type Runtime struct {
 	Secret func(name string) (string, bool)
 	// Output, if set, hears each line that a program logs, less any secrets.
 	Output func(line string)
+	// Confine, which a grid.Host sets, limits what programs can read.
+	Confine *confine.Policy
 }
 
 // Build returns the worker that the spec describes. It fails if the host lacks

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"github.com/tuplegrid/tuplegrid/worker/internal/confine"
 )
 
 // inherited are the host's variables that a program gets. All others, and so
@@ -37,15 +39,19 @@ type program struct {
 	args, env []string
 	secrets   *secrets
 	output    func(string)
+	policy    *confine.Policy
 }
 
 func newProgram(a *Action, rt Runtime, secrets *secrets) (*program, error) {
 	// Python would otherwise hold back a pipe's answers until its buffer fills.
-	p := &program{args: a.Command(), env: []string{"PYTHONUNBUFFERED=1"}, secrets: secrets, output: rt.Output}
+	p := &program{args: a.Command(), env: []string{"PYTHONUNBUFFERED=1"}, secrets: secrets, output: rt.Output, policy: rt.Confine}
 	for _, name := range inherited {
 		if value, ok := os.LookupEnv(name); ok {
 			p.env = append(p.env, name+"="+value)
 		}
+	}
+	if p.policy.Splits(os.TempDir()) { // where it could not read its own new files
+		p.env = append(p.env, "TMPDIR="+rt.Dir)
 	}
 	for name, value := range a.Env {
 		p.env = append(p.env, name+"="+value)
@@ -88,31 +94,39 @@ func (p *program) start(logStdout bool) (*child, error) {
 	if logStdout {
 		cmd.Stdout = theirErr
 	}
-	err := errors.Join(inErr, outErr, errErr)
-	if err == nil {
-		err = cmd.Start()
-	}
-	if err != nil {
+	c := &child{program: p, stdin: stdin, stdout: stdout, exited: make(chan struct{})}
+	started := make(chan error)
+	p.policy.Go(func(err error) {
+		if err = errors.Join(err, inErr, outErr, errErr); err == nil {
+			err = cmd.Start()
+		}
+		c.process = cmd.Process
+		if started <- err; err == nil {
+			c.attend(cmd, stderr)
+		}
+	})
+	if err := <-started; err != nil {
 		closeAll(stdin, stdout, stderr)
 		return nil, fmt.Errorf("cannot start %s: %w", p.args[0], err)
 	}
-	c := &child{program: p, process: cmd.Process, stdin: stdin, stdout: stdout, exited: make(chan struct{})}
+	return c, nil
+}
+
+// attend keeps the program's log until it has ended.
+func (c *child) attend(cmd *exec.Cmd, stderr *os.File) {
+	defer close(c.exited)
 	logged := make(chan struct{})
 	go func() {
 		defer close(logged)
 		defer stderr.Close()
 		c.copyLog(stderr)
 	}()
-	go func() {
-		defer close(c.exited)
-		c.status = cmd.Wait()
-		c.reaped.Store(true)
-		killGroup(c.process)
-		closeAll(stdin)
-		_, _ = stdout.SetReadDeadline(time.Now().Add(drainTime)), stderr.SetReadDeadline(time.Now().Add(drainTime)) // either may be closed
-		<-logged
-	}()
-	return c, nil
+	c.status = cmd.Wait()
+	c.reaped.Store(true)
+	killGroup(c.process)
+	closeAll(c.stdin)
+	_, _ = c.stdout.SetReadDeadline(time.Now().Add(drainTime)), stderr.SetReadDeadline(time.Now().Add(drainTime)) // either may be closed
+	<-logged
 }
 
 func closeAll(files ...*os.File) {
@@ -172,6 +186,9 @@ func (c *child) failure() error {
 	}
 	if len(c.tail) > 0 {
 		message += ": " + strings.Join(c.tail, " | ")
+	}
+	if c.program.policy != nil && strings.Contains(strings.ToLower(message), "permission denied") {
+		message += " (programs cannot read a node's data, nor files that are new in the folders above it: use another folder)"
 	}
 	return errors.New(c.program.secrets.hide(message))
 }

@@ -21,10 +21,14 @@ func hostCommands() []*cli.Command {
 		Flags: clientFlags(
 			&cli.StringFlag{Name: "name", Usage: "the `NAME` to show in status", DefaultText: "the machine's"},
 			&cli.StringSliceFlag{Name: "label", EnvVars: []string{"SPACE_LABEL"}, Usage: "give the host a `LABEL`"},
+			unconfinedFlag(),
 		),
 		Action: connected(0, 0, func(c *cli.Context, s *client.Client) error {
 			tuneGarbageCollector()
-			host := grid.Host{Name: c.String("name"), Labels: c.StringSlice("label"), Log: slog.New(slog.NewTextHandler(os.Stderr, nil))}
+			host := grid.Host{
+				Name: c.String("name"), Labels: c.StringSlice("label"), Log: slog.New(slog.NewTextHandler(os.Stderr, nil)),
+				Private: []string{defaultDataDir()}, Unconfined: c.Bool("unconfined"),
+			}
 			host.Log.Info("hosting workers", "labels", host.Labels)
 			return host.Run(c.Context, s)
 		}),
@@ -45,4 +49,8 @@ func hostCommands() []*cli.Command {
 			})
 		}),
 	}}
+}
+
+func unconfinedFlag() cli.Flag {
+	return &cli.BoolFlag{Name: "unconfined", EnvVars: []string{"SPACE_UNCONFINED"}, Usage: "let workers' programs read all that this process can, and use sudo"}
 }

@@ -39,6 +39,7 @@ func nodeCommands() []*cli.Command {
 			serveFlag("tls-key", "", "its key, in a PEM `FILE`"),
 			serveFlag("log-level", "info", "log at this `LEVEL` and above: debug, info, warn or error"),
 			&cli.StringSliceFlag{Name: "label", EnvVars: []string{"SPACE_LABEL"}, Usage: "give the node's host a `LABEL`"},
+			unconfinedFlag(),
 		},
 		Action: serve,
 	}}, operatorCommands()...)
@@ -83,6 +84,7 @@ func serveConfig(c *cli.Context) (config cluster.Config, err error) {
 		Dir: c.String("data"), Listen: c.String("listen"), Advertise: c.String("advertise"), Name: c.String("name"),
 		Join: cmp.Or(c.String("join"), os.Getenv("SPACE_JOIN")), Peers: strings.Fields(strings.ReplaceAll(c.String("peers"), ",", " ")),
 		MaxConnections: c.Int("max-connections"), Labels: c.StringSlice("label"),
+		Private: []string{c.String("secret-file"), c.String("tls-key"), defaultDataDir()}, Unconfined: c.Bool("unconfined"),
 		Log: slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level})),
 	}
 	if len(config.Peers) > 0 && !c.IsSet("listen") {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/tuplegrid/tuplegrid/space"
 	"github.com/tuplegrid/tuplegrid/worker"
+	"github.com/tuplegrid/tuplegrid/worker/internal/confine"
 )
 
 // A Host runs the deployed workers that are placed on it. Its token needs the
@@ -30,6 +31,16 @@ type Host struct {
 	Takes map[string]space.Template
 	// Secret finds the value of ${secret:NAME}. It defaults to os.LookupEnv.
 	Secret func(name string) (string, bool)
+	// Private names files and folders that programs must not read. On Linux with
+	// Landlock they cannot, nor the memory or environment of another process.
+	// For that, the first program to start makes this process non-dumpable.
+	Private []string
+	// Unconfined runs programs with all the rights of the host's user, as on a
+	// system without Landlock.
+	Unconfined bool
+	// HoldsAdmin says that the host's token is an admin's. Unless programs are
+	// confined, it then runs only those that an admin has deployed.
+	HoldsAdmin bool
 	// Log defaults to slog.Default.
 	Log *slog.Logger
 }
@@ -38,6 +49,10 @@ type Host struct {
 func (h *Host) Run(ctx context.Context, s space.Space) error {
 	self := h.announcement()
 	r := &hostRun{Host: h, space: s, self: self, sv: newSupervisor(s, self.ID, self.Name, h.Log), dirs: workdirs{open: map[string]*workdir{}}}
+	if !h.Unconfined {
+		r.policy = confine.New(h.Private...)
+		defer r.policy.Close()
+	}
 	// Leaving before the drain lets other hosts start at once.
 	r.sv.onStop = func() {
 		leaving, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
@@ -84,6 +99,8 @@ type hostRun struct {
 	space space.Space
 	sv    *supervisor
 	dirs  workdirs
+	// policy is nil if programs are not confined.
+	policy *confine.Policy
 
 	mu   sync.Mutex
 	self announcement
@@ -136,10 +153,27 @@ func (r *hostRun) tasks(ctx context.Context) ([]task, error) {
 	return tasks, nil
 }
 
+// checkDeployer refuses a deployer whose programs could make it an admin.
+func (r *hostRun) checkDeployer(ctx context.Context, deployer string) error {
+	if r.policy != nil || !r.HoldsAdmin || deployer == space.System {
+		return nil
+	}
+	token, err := space.Read[space.Token](ctx, r.space, space.WithUnique(deployer))
+	if err == nil && !token.Value.Grants.Admin || errors.Is(err, space.ErrNotFound) {
+		return errors.New("programs are not confined here and could read the admin token, so only an admin's run: " +
+			"start a `space host` as another user, or deploy with an admin token")
+	}
+	return err
+}
+
 func (r *hostRun) runInstance(ctx context.Context, d *space.Item[Plan], spec worker.Spec, started func()) error {
 	name, revision := d.Value.qualify(spec.Name), workerRevision(d.Writer, spec)
-	rt := worker.Runtime{Handlers: r.Handlers, Secret: r.Secret, Output: func(line string) { r.sv.book.add(name, "output", line) }}
+	rt := worker.Runtime{Handlers: r.Handlers, Secret: r.Secret, Confine: r.policy, Output: func(line string) { r.sv.book.add(name, "output", line) }}
 	if spec.Action.Command() != nil {
+		if err := r.checkDeployer(ctx, d.Writer); err != nil {
+			r.noteFitness(ctx, name, revision, false)
+			return err
+		}
 		dir, release, err := r.dirs.acquire(ctx, r.space, &d.Value, spec.Files)
 		if err != nil {
 			return err
