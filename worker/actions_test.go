@@ -24,7 +24,10 @@ import (
 
 const secret = `hunter2/"very"+secret`
 
-func secrets(name string) (string, bool) { return secret, name == "KEY" }
+func secrets(name string) (string, bool) {
+	value, ok := map[string]string{"KEY": secret, "PIN": "4821"}[name]
+	return value, ok
+}
 
 func sh(script string) []string { return []string{"sh", "-c", script} }
 
@@ -94,6 +97,22 @@ func TestPrograms(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAShortSecretIsNotStored(t *testing.T) {
+	action := func(output string) worker.Action {
+		return worker.Action{Exec: []string{"echo", output}, Env: map[string]string{"KEY": "${secret:PIN}"}}
+	}
+	for output, refused := range map[string]bool{
+		`{"pin":"4821"}`: true, `{"pin":4821}`: true, `{"4821":1}`: true, `{"a":[{"b":"14821, pin=4821."}]}`: true,
+		`{"id":"f4821c"}`: false, `{"total":148210}`: false,
+	} {
+		if got := try(t, action(output), space.Fields{}, 0); strings.HasPrefix(got, "dead: the result holds a secret") != refused {
+			t.Errorf("%s gave %s", output, got)
+		}
+	}
+	expectContains(t, try(t, action(`{"b":"4821"}`), space.NewFields(space.F("a", 4821)), 0), `"b":"4821"`)
+	expectContains(t, try(t, action(`{"_error":"pin4821"}`), space.Fields{}, 0), "pin[secret]")
 }
 
 func TestAnEchoKeepsLargeAndTypedFields(t *testing.T) {

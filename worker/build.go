@@ -40,7 +40,7 @@ func (s *Spec) Build(rt Runtime) (*Worker, error) {
 		job.Env = action.Env
 		result, err := handler(ctx, job)
 		if err == nil && secrets.leaked(result, job.Fields) {
-			err = Permanent(errors.New("the result holds a secret, and secrets are never stored"))
+			err = Permanent(errors.New("the result holds a secret, and secrets are never stored; pass a value that is no secret with --set"))
 		}
 		return result, err
 	}

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/tuplegrid/tuplegrid/space"
@@ -21,8 +22,8 @@ import (
 
 const (
 	hidden = "[secret]"
-	// minTelling is the length from which text in a result, or one line of a
-	// secret, is taken to be the secret and not a coincidence.
+	// minTelling is the length from which part of a word in a result, or one line
+	// of a secret, is taken to be the secret and not a coincidence.
 	minTelling = 8
 )
 
@@ -134,8 +135,47 @@ func (s *secrets) excerpt(text []byte, limit int) string {
 // leaked reports whether a result holds a secret that its input did not.
 func (s *secrets) leaked(result, input space.Fields) bool {
 	return slices.ContainsFunc(s.values, func(value string) bool {
-		return len(value) >= minTelling && strings.Contains(result.Encoded(), value) && !strings.Contains(input.Encoded(), value)
+		return holds(space.Map(result), value) && !holds(space.Map(input), value)
 	})
+}
+
+// holds reports whether a secret shows in a value, its names or its numbers.
+func holds(v space.Value, secret string) bool {
+	switch v.Kind() {
+	case space.KindMap:
+		for name, field := range v.Fields().All() {
+			if shows(name, secret) || holds(field, secret) {
+				return true
+			}
+		}
+	case space.KindList:
+		for item := range v.Items() {
+			if holds(item, secret) {
+				return true
+			}
+		}
+	case space.KindString, space.KindBytes:
+		return shows(v.Text(), secret)
+	case space.KindInt, space.KindFloat:
+		return v.String() == secret
+	}
+	return false
+}
+
+// shows reports whether text has a secret in it: a short one, as a word of its own.
+func shows(text, secret string) bool {
+	inWord := func(r rune, _ int) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
+	for from := 0; ; {
+		i := strings.Index(text[from:], secret)
+		if i < 0 {
+			return false
+		}
+		before, after := text[:from+i], text[from+i+len(secret):]
+		if len(secret) >= minTelling || !inWord(utf8.DecodeLastRuneInString(before)) && !inWord(utf8.DecodeRuneInString(after)) {
+			return true
+		}
+		from += i + 1
+	}
 }
 
 // logger returns a logger that writes to log, with the secrets hidden.
