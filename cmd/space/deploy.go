@@ -24,6 +24,7 @@ import (
 const (
 	deploymentsCategory = "Deployments"
 	startPatience       = 30 * time.Second
+	recheckInterval     = 250 * time.Millisecond
 )
 
 func deployCommands() []*cli.Command {
@@ -97,8 +98,25 @@ func deploy(c *cli.Context) error {
 		return err
 	} else if err := printChanges(c, changes); err != nil {
 		return err
+	} else if len(changes) == 0 {
+		awaitRetry(c.Context, s, plan.Name)
 	}
 	return awaitWorkers(c.Context, s, plan.Name)
+}
+
+// awaitRetry gives hosts the time to try a failing worker again, since they may
+// have been mended after their last try.
+func awaitRetry(ctx context.Context, s space.Space, name string) {
+	failing := func() bool {
+		workers, _ := grid.Status(ctx, s, name) // awaitWorkers meets an error again
+		return slices.ContainsFunc(workers, cannotRun)
+	}
+	if failing() {
+		say("waiting for the hosts to try again")
+		for until := time.Now().Add(grid.RecoveryTime); time.Now().Before(until) && failing(); {
+			time.Sleep(recheckInterval)
+		}
+	}
 }
 
 func previewPlan(c *cli.Context, plan *grid.Plan) error {
@@ -119,18 +137,27 @@ func previewPlan(c *cli.Context, plan *grid.Plan) error {
 	return printChanges(c, changes)
 }
 
-// awaitWorkers waits for a deployment's workers, and says why any do not run.
+// awaitWorkers waits for a deployment's workers, and says why any do not run. One
+// that fails on its hosts is an error; one that waits for a host is not.
 func awaitWorkers(ctx context.Context, s space.Space, name string) error {
 	workers, err := settleDeployment(ctx, s, name)
 	if err != nil {
 		return err
 	}
-	say("%s is deployed", name)
+	failed := slices.ContainsFunc(workers, cannotRun)
+	if !failed {
+		say("%s is deployed", name)
+	}
 	for _, w := range workers {
 		sayTrouble(w)
 	}
+	if failed {
+		return fmt.Errorf("%s is deployed, but not all of its workers can run: correct it and deploy again, or mend the host, which keeps trying", name)
+	}
 	return nil
 }
+
+func cannotRun(w grid.WorkerStatus) bool { return w.Failing && w.Running == 0 }
 
 func settleDeployment(ctx context.Context, s space.Space, name string) ([]grid.WorkerStatus, error) {
 	ctx, cancel := context.WithTimeout(ctx, startPatience)

@@ -45,11 +45,12 @@ type WorkerStatus struct {
 	Associations []Association `json:"associations,omitempty"`
 	// Problem says why it is not running, if that is more than a matter of time.
 	Problem string `json:"problem,omitempty"`
+	// Failing is set if the problem is a failure on a host, and not the lack of one.
+	Failing bool `json:"failing,omitempty"`
 	Detail
 
 	// placed is how many instances have a host.
-	placed  int
-	failing bool
+	placed int
 }
 
 // An Association ties a worker's placement to that of another of its deployment.
@@ -74,21 +75,23 @@ func associationsOf(spec *worker.Spec) (all []Association) {
 
 // settled reports whether the status will stay as it is by itself.
 func (w *WorkerStatus) settled() bool {
-	return w.failing || w.Running == w.placed && w.Problem != noHosts
+	return w.Failing || w.Running == w.placed && w.Problem != noHosts
 }
 
 // Status describes the workers of one deployment or, if name is empty, of all.
 // After each deployment's workers come its states and types that have none.
 func Status(ctx context.Context, s space.Space, name string) ([]WorkerStatus, error) {
+	// Reports come first: a host says that it is unfit before it reports the
+	// failure, so the view then shows whether the worker is moving on.
+	reports, err := space.ReadAll[report](ctx, s)
+	if err != nil {
+		return nil, explainDenial(err)
+	}
 	v, err := look(ctx, s)
 	if err != nil {
 		return nil, err
 	}
 	selected, err := v.selected(name)
-	if err != nil {
-		return nil, err
-	}
-	reports, err := space.ReadAll[report](ctx, s)
 	if err != nil {
 		return nil, err
 	}
@@ -194,7 +197,7 @@ func (w *WorkerStatus) tally(tasks []hostedTask, revision string) {
 		}
 		w.Running, w.Done, w.Failed, w.Detail = w.Running+t.Running, w.Done+t.Done, w.Failed+t.Failed, t.Detail
 		if w.Hosts = append(w.Hosts, t.host); t.Error != "" {
-			w.Problem, w.failing = fmt.Sprintf("on %s: %s", t.host, t.Error), true
+			w.Problem, w.Failing = fmt.Sprintf("on %s: %s", t.host, t.Error), true
 		}
 	}
 }

@@ -22,6 +22,8 @@ const (
 	maxRestartDelay = 8 * time.Second
 	// settleTime is how long a task that has failed must run to count as well.
 	settleTime = 2 * time.Second
+	// RecoveryTime is how long a worker may still be Failing once the cause is gone.
+	RecoveryTime = maxRestartDelay + settleTime + time.Second
 )
 
 // A task is something to keep running. It returns only when its context ends
