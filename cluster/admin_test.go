@@ -9,6 +9,7 @@ import (
 
 	"github.com/tuplegrid/tuplegrid/cluster"
 	"github.com/tuplegrid/tuplegrid/cluster/clustertest"
+	"github.com/tuplegrid/tuplegrid/cluster/internal/loopback"
 	"github.com/tuplegrid/tuplegrid/space"
 	"github.com/tuplegrid/tuplegrid/space/client"
 )
@@ -33,5 +34,16 @@ func TestRevokingAdminReplacesItOnEveryNode(t *testing.T) {
 	wantNotes(t, nodes[2], 3)
 	if _, err := client.Dial(t.Context(), leaked); !errors.Is(err, space.ErrUnauthenticated) {
 		t.Errorf("the revoked URL gave %v", err)
+	}
+}
+
+func TestAWipedFounderRefusesItsOldURL(t *testing.T) {
+	t.Parallel()
+	old := clustertest.Start(t, cluster.Config{Secret: testSecret, Listen: loopback.Address(t)})
+	url := old.URL()
+	check(t, old.Close())
+	clustertest.Start(t, cluster.Config{Secret: testSecret, Listen: old.Address()})
+	if _, err := client.Dial(t.Context(), url); !errors.Is(err, space.ErrUnauthenticated) {
+		t.Errorf("the old cluster's URL gave %v", err)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/tuplegrid/tuplegrid/cluster/api"
 	"github.com/tuplegrid/tuplegrid/cluster/auth"
@@ -51,6 +52,11 @@ func newIdentity(ctx context.Context, config Config) (nodeIdentity, error) {
 		return self, err
 	case !hasPeers:
 		self.Secret, self.Seeds, self.Founding = cmp.Or(config.Secret, auth.NewSecret()), nil, true
+		if config.Secret != "" {
+			// This may be a wiped member of a cluster that lives on. With another
+			// admin token, it cannot take that cluster's writes.
+			self.AdminGeneration = time.Now().UnixMicro()
+		}
 	}
 	return self, nil
 }

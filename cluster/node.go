@@ -154,9 +154,15 @@ func (n *Node) genesis() (space.Command, error) {
 	if limit, err := memlimit.FromCgroup(); err == nil {
 		available = min(available, limit)
 	}
-	admin, adminErr := n.putAdmin(0)
+	generation := n.generation.Load()
+	admin, adminErr := n.putAdmin(generation)
 	quota, quotaErr := space.Put(space.QuotaSetting, space.Setting{Name: space.QuotaSetting, Value: int64(available / 4)})
-	return space.Command{Ops: []space.Op{admin, quota, auditSubscription()}, Platform: true}, cmp.Or(adminErr, quotaErr)
+	numbered, numberedErr := space.Put(generationSetting, space.Setting{Name: generationSetting, Value: generation})
+	ops := []space.Op{admin, quota, auditSubscription()}
+	if generation != 0 {
+		ops = append(ops, numbered)
+	}
+	return space.Command{Ops: ops, Platform: true}, cmp.Or(adminErr, quotaErr, numberedErr)
 }
 
 func (n *Node) startGossip(packets net.PacketConn) (err error) {
