@@ -270,16 +270,18 @@ func TestEachKeyRunsInOrderAndAStuckOneBlocksOnlyItself(t *testing.T) {
 
 func TestAUniqueValueIsFreedHoweverItsEntryEnds(t *testing.T) {
 	inBubble(t, func(t *testing.T, s *spacetest.Space) {
-		handle(t, s, worker.Options{}, func(_ context.Context, job *worker.Job) error {
+		handle(t, s, worker.Options{Backoff: time.Hour}, func(_ context.Context, job *worker.Job) error {
 			if job.Fields.Get("dies").Bool() {
 				return worker.Permanent(errors.New("hopeless"))
+			} else if !job.Expires.IsZero() {
+				return errors.New("not before it expires")
 			}
 			return nil
 		})
 		for _, end := range []string{"completion", "death", "expiry", "cancel", "completion"} {
 			op := space.WriteOp{Type: "Task", Unique: "nightly", Delay: time.Minute, Fields: space.NewFields(space.F("dies", end == "death"))}
 			if end == "expiry" {
-				op.Delay, op.TTL = time.Hour, time.Minute
+				op.Delay, op.TTL = time.Second, time.Minute
 			}
 			id := write(t, s, op)
 			if _, err := space.Do(t.Context(), s, op); !errors.Is(err, space.ErrExists) {
