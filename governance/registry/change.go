@@ -135,7 +135,7 @@ func (d *decision) apply() *space.Error {
 		d.event.Gate = GateState
 		return refusal
 	case d.Check != "":
-		return d.check(stay, state.item(d.Check))
+		return d.check(stay, &state, state.item(d.Check))
 	case d.Operation == OpTransition:
 		return d.move(stay, &state, state.transition(d.Action))
 	default:
@@ -298,10 +298,12 @@ func (d *decision) move(stay *Stay, state *State, t *Transition) *space.Error {
 	return nil
 }
 
-func (d *decision) check(stay *Stay, item *CheckItem) *space.Error {
+func (d *decision) check(stay *Stay, state *State, item *CheckItem) *space.Error {
 	d.event.Item = item.Name
 	stay.Checked = slices.DeleteFunc(stay.Checked, func(name string) bool { return name == item.Name })
-	if d.Operation == OpUncheck {
+	if d.Operation == OpUncheck && state.blocksWhileTicked(item.Name) {
+		return d.authorize("unticking "+item.Name, item.Roles, item.Closed)
+	} else if d.Operation == OpUncheck {
 		return nil
 	}
 	stay.Checked = append(stay.Checked, item.Name)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/tuplegrid/tuplegrid/governance/internal/rig"
@@ -229,6 +230,27 @@ func TestCheckpointsAreReachedOnceAndGateTransitions(t *testing.T) {
 	if timers := f.Entries(space.Match("space.ArtifactTimer"), space.AnyStatus); len(timers) > 0 {
 		t.Errorf("a stay that has ended keeps its timer: %v", timers)
 	}
+}
+
+func TestACheckpointThatIsDeployedLaterReachesTheStaysUnderWay(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const day = 24 * time.Hour
+		f := start(t)
+		f.ok(registry.Attach(t.Context(), f, "billing", "endpoint"))
+		f.Advance(2 * day)
+		f.Deploy(strings.Replace(lifecycles, "stale: {", "past: {min: 1d}, ageing: {min: 3d}, stale: {", 1) + "    checkpoints: {Active: {old: {min: 4d}}}")
+		for _, want := range []string{"", "ageing ", "ageing old ", "ageing old ", "ageing old ", "ageing old stale "} {
+			time.Sleep(11 * time.Second)
+			var reached string
+			for _, e := range f.Entries(space.Match("RegistryActivity", space.Eq("operation", "checkpoint")), space.Ready) {
+				reached += e.Fields.Get("item").Text() + " "
+			}
+			if reached != want {
+				t.Fatalf("reached %q, want %q", reached, want)
+			}
+			f.Advance(day + time.Minute)
+		}
+	})
 }
 
 func TestLifecyclesAreAttachedLaterAndSideBySide(t *testing.T) {

@@ -24,15 +24,20 @@ func timerKey(artifact string, stay *Stay) string {
 	return space.Digest(stay.Lifecycle + "\x00" + artifact)
 }
 
+// nextCheckpoint returns the first start of a checkpoint after elapsed, or zero.
+func (s *State) nextCheckpoint(elapsed time.Duration) (next time.Duration) {
+	for _, c := range s.Checkpoints {
+		if start := time.Duration(c.Min); start > elapsed && (next == 0 || start < next) {
+			next = start
+		}
+	}
+	return next
+}
+
 // setTimer sets a stay's timer for the first checkpoint that starts after
 // elapsed, if there is one.
 func (o *outcome) setTimer(artifact string, stay *Stay, state State, elapsed time.Duration) {
-	next := timer{Artifact: artifact, Stay: Stay{Lifecycle: stay.Lifecycle, Since: stay.Since}}
-	for _, c := range state.Checkpoints {
-		if start := time.Duration(c.Min); start > elapsed && (next.At == 0 || start < next.At) {
-			next.At = start
-		}
-	}
+	next := timer{Artifact: artifact, Stay: Stay{Lifecycle: stay.Lifecycle, Since: stay.Since}, At: state.nextCheckpoint(elapsed)}
 	if next.At > 0 {
 		o.add(space.NewWrite(next, space.Unique(timerKey(artifact, stay)), space.Delay(next.At-elapsed)))
 	}

@@ -112,3 +112,10 @@ func texts(v space.Value) (all []string) {
 	}
 	return all
 }
+
+// blocksWhileTicked reports whether unticking an item can open a gate.
+func (s *State) blocksWhileTicked(item string) bool {
+	return slices.ContainsFunc(s.Transitions, func(t Transition) bool {
+		return slices.ContainsFunc(t.Validators, func(v Validator) bool { return v.Item == item && v.Unticked })
+	})
+}

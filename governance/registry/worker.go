@@ -57,11 +57,14 @@ func Run(ctx context.Context, env grid.ServiceEnv) error {
 	return w.Run(ctx, s)
 }
 
-// survey keeps the size of the registry in status.
+// survey keeps the size of the registry in status, and timers in step with the
+// lifecycles.
 func survey(ctx context.Context, s space.Space, describe func(grid.Detail)) {
 	ticker := time.NewTicker(surveyInterval)
 	defer ticker.Stop()
+	var timers retimer
 	for ctx.Err() == nil {
+		_ = timers.catchUp(ctx, s)                                       // the next survey tries again
 		if reply, err := space.Do(ctx, s, space.StatsOp{}); err == nil { // else the next one will do
 			describe(detailOf(reply.Last().Stats))
 		}

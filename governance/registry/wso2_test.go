@@ -112,6 +112,16 @@ func TestStockValidators(t *testing.T) {
 	}
 }
 
+func TestAnItemThatHoldsATransitionIsUntickedOnlyByItsRoles(t *testing.T) {
+	f := startXML(t, strings.Replace(gated, `com.example.LicenceValidator"/>`, `org.wso2.carbon.governance.registry.extensions.validators.CheckItemTickedValidator">
+		<parameter name="itemIndex" value="0"/><parameter name="checked" value="false"/></validation>`, 1))
+	editor, untick := f.person("editor", "editor"), registry.LifecycleChange{Artifact: "billing", Check: "Résumé écrit", Undo: true}
+	f.ok(registry.Check(t.Context(), editor, "billing", untick.Check))
+	f.refuses(f.person("dev"), untick, registry.GateRoles, "unticking")
+	f.refuses(f, registry.LifecycleChange{Action: "Ship"}, registry.GateValidator, "not to be ticked")
+	f.ok(registry.Submit(t.Context(), editor, untick))
+}
+
 func TestWhatIsNotRunIsReported(t *testing.T) {
 	plan, err := platform.Load("name: test\nlifecycles: {api: api.xml}", "api.xml", gated)
 	want := []string{
