@@ -189,3 +189,16 @@ func TestWithoutCgoSQLSaysWhatIsMissing(t *testing.T) {
 		}
 	}
 }
+
+func TestAFieldPastTheLimitOfColumnsIsNotTakenForNull(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	fields := make([]space.Field, 300)
+	for i := range fields {
+		fields[i] = space.F(fmt.Sprintf("f%03d", i), i)
+	}
+	f.write("Wide", space.NewFields(fields...))
+	f.expect("SELECT count(*) AS n, sum(f007) AS total FROM Wide", `{"n":1,"total":7}`)
+	_, err := f.rows("", "SELECT sum(f299) FROM Wide")
+	f.refused(err, space.ErrInvalid, "f299 cannot be read")
+}

@@ -73,7 +73,7 @@ func (s *Script) Check(ctx context.Context) error {
 }
 
 func (s *Script) checkOptions() error {
-	_, scheduleErr := s.schedule()
+	ticks, scheduleErr := s.schedule()
 	switch {
 	case utf8.RuneCountInString(s.Name) > 128 || !namePattern.MatchString(s.Name):
 		return space.ErrInvalid.Errorf("%.60q is not a name: use up to 128 letters, digits and _ . -", s.Name)
@@ -81,6 +81,8 @@ func (s *Script) checkOptions() error {
 		return space.ErrInvalid.Errorf("a script cannot be named %s, which SQL reserves", s.Name)
 	case s.Cron == "" && s.Zone != "":
 		return space.ErrInvalid.Errorf("a zone needs a cron schedule")
+	case ticks != nil && ticks.Next(time.Unix(0, 0)).IsZero():
+		return space.ErrInvalid.Errorf("the schedule %.80q never fires: no month has such a day", s.Cron)
 	case space.IsPlatformType(s.Write):
 		return space.ErrInvalid.Errorf("a script cannot write %s, which belongs to the platform", s.Write)
 	case s.Write != "":

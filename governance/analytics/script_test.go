@@ -185,6 +185,7 @@ func TestSavingChecksFirst(t *testing.T) {
 		"is not allowed":         {Name: "s", SQL: "COPY t TO 'f'"},
 		"no statement":           {Name: "s"},
 		"hour must be":           {Name: "s", SQL: "SELECT 1", Cron: "0 0 24 * * ?"},
+		"never fires":            {Name: "s", SQL: "SELECT 1", Cron: "0 0 30 2 *", Zone: "Europe/Paris"},
 		"not a time zone":        {Name: "s", SQL: "SELECT 1", Cron: "0 0 * * *", Zone: "Nowhere"},
 		"must end with a SELECT": {Name: "s", SQL: "DROP TABLE t", Write: "Report"},
 		"belongs to the":         {Name: "s", SQL: "SELECT 1", Write: "space.Token"},

@@ -223,6 +223,8 @@ func (u *union) selection(present []segment.Column) string {
 		value, sqlType := "NULL", t.sqlType()
 		if source, ok := sources[c]; ok {
 			value = sqltext.Ident(source.Name)
+		} else if len(present) == segment.MaxColumns { // the file may have left its values out
+			value = "error(" + sqltext.Literal(fmt.Sprintf("the field %s cannot be read: its type has more than the limit of %d fields", c.name, segment.MaxColumns)) + ")"
 		}
 		fmt.Fprintf(&b, "%s::%s AS %s, ", value, sqlType, sqltext.Ident(c.name))
 	}
