@@ -168,3 +168,10 @@ func TestBadConfigurationsAreRefused(t *testing.T) {
 		wantError(t, err, want)
 	}
 }
+
+func TestAFounderRemovesItself(t *testing.T) {
+	t.Parallel()
+	founder := clustertest.StartMany(t, 3, cluster.Config{})[0]
+	check(t, founder.Remove(t.Context(), founder.Address()))
+	clustertest.Await(t, "the founder to stop", func() bool { return errors.Is(founder.Err(), cluster.ErrRemoved) })
+}

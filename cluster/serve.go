@@ -45,7 +45,9 @@ func (n *Node) serve() {
 // connect returns a client with every right that reaches this node without
 // leaving the process, and the leader from there.
 func (n *Node) connect() *client.Client {
-	url := client.URL{Token: n.identity.NodeToken(), Addresses: []string{n.config.Advertise}}
+	// DialNode checks the authority. Knowing that, the client learns the members
+	// from any of them, and so finds the leader even once this node is removed.
+	url := client.URL{Token: n.identity.NodeToken(), Addresses: []string{n.config.Advertise}, CA: n.identity.Fingerprint()}
 	return client.New(client.Config{URL: url, Connect: func(ctx context.Context, address string) (net.Conn, error) {
 		if address == n.config.Advertise {
 			return n.port.Local(), nil
