@@ -238,6 +238,7 @@ func TestACheckpointThatIsDeployedLaterReachesTheStaysUnderWay(t *testing.T) {
 		f := start(t)
 		f.ok(registry.Attach(t.Context(), f, "billing", "endpoint"))
 		f.Advance(2 * day)
+		f.ok(registry.Update(t.Context(), f, "billing", f.Fields(`{"version":2}`))) // which leaves its stays as old as they were
 		f.Deploy(strings.Replace(lifecycles, "stale: {", "past: {min: 1d}, ageing: {min: 3d}, stale: {", 1) + "    checkpoints: {Active: {old: {min: 4d}}}")
 		for _, want := range []string{"", "ageing ", "ageing old ", "ageing old ", "ageing old ", "ageing old stale "} {
 			time.Sleep(11 * time.Second)

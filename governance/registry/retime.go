@@ -13,6 +13,9 @@ import (
 type retimer struct {
 	// done identifies the versions of the lifecycles that all stays are timed for.
 	done string
+	// mark was written as the pass began. It ties the space's clock to the wall
+	// time of Stay.Since.
+	mark *space.Entry
 }
 
 // catchUp does nothing unless a lifecycle has changed. It races with the worker,
@@ -26,6 +29,7 @@ func (r *retimer) catchUp(ctx context.Context, s space.Space) error {
 	if err != nil || versions == r.done {
 		return err
 	}
+	r.mark = nil
 	for e, err := range space.Scan(ctx, s, space.ReadOp{Search: space.Find(space.Match(space.TypeOf[Artifact]()), 0)}) {
 		var artifact Artifact
 		if err != nil {
@@ -35,7 +39,7 @@ func (r *retimer) catchUp(ctx context.Context, s space.Space) error {
 		}
 		for _, stay := range artifact.Stays() {
 			lifecycle := lifecycles[stay.Lifecycle]
-			if err := retime(ctx, s, &e, artifact.Name, &stay, lifecycle.State(stay.State)); err != nil {
+			if err := r.retime(ctx, s, &e, artifact.Name, &stay, lifecycle.State(stay.State)); err != nil {
 				return err
 			}
 		}
@@ -46,9 +50,11 @@ func (r *retimer) catchUp(ctx context.Context, s space.Space) error {
 
 // retime sets a stay's timer for its next checkpoint, unless one rings by then.
 // The stay was read from the entry e.
-func retime(ctx context.Context, s space.Space, e *space.Entry, artifact string, stay *Stay, state State) error {
+func (r *retimer) retime(ctx context.Context, s space.Space, e *space.Entry, artifact string, stay *Stay, state State) error {
 	if state.nextCheckpoint(0) == 0 {
 		return nil
+	} else if err := r.setMark(ctx, s); err != nil {
+		return err
 	}
 	read := readUnique[timer](timerKey(artifact, stay))
 	read.Status = space.AnyStatus
@@ -56,7 +62,7 @@ func retime(ctx context.Context, s space.Space, e *space.Entry, artifact string,
 	if err != nil {
 		return err
 	}
-	elapsed := e.Time.Add(reply.Clock.Sub(e.Clock)).Sub(time.UnixMilli(stay.Since))
+	elapsed := r.mark.Time.Add(reply.Clock.Sub(r.mark.Clock)).Sub(time.UnixMilli(stay.Since))
 	next := state.nextCheckpoint(elapsed)
 	pending, err := space.Items[timer](reply.Last().Entries)
 	if err != nil || next == 0 || len(pending) > 0 && pending[0].Value.At <= next {
@@ -68,5 +74,19 @@ func retime(ctx context.Context, s space.Space, e *space.Entry, artifact string,
 		return o.err
 	}
 	_, err = space.Do(ctx, s, o.ops...)
+	return err
+}
+
+// setMark asks the space for the time, once a pass, by writing an entry and
+// taking it back.
+func (r *retimer) setMark(ctx context.Context, s space.Space) error {
+	const markType = "space.ArtifactClock"
+	if r.mark != nil {
+		return nil
+	}
+	reply, err := space.Do(ctx, s, space.WriteOp{Type: markType}, space.TakeOp{Search: space.Find(space.Match(markType), 1)})
+	if err == nil {
+		r.mark = &reply.Last().Entries[0]
+	}
 	return err
 }
