@@ -14,7 +14,9 @@ import (
 )
 
 const (
-	page = 4096
+	// All rules may read at once, and larger pages then cost more in garbage than
+	// they save in commits.
+	page = 1024
 	// The journal grows to the size of the last checkpoint, within these bounds,
 	// so that the cost of an event does not grow with the state.
 	minJournal = 8 << 20
