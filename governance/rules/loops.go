@@ -40,20 +40,22 @@ func (g *loopGuard) admit(hops int64) error {
 	return nil
 }
 
+// A wiring is stored beside each deployed Rule, so that a rule which starts need
+// not compile all the others.
+type wiring struct{ Inputs, Outputs []string }
+
 // returningOutputs follows a program's outputs through the deployed rules.
 func returningOutputs(ctx context.Context, s space.Space, own *cep.Program) ([]string, error) {
 	plans, err := space.ReadAll[grid.Plan](ctx, s)
 	if err != nil {
 		return nil, err
 	}
-	var programs []*cep.Program
+	var others []wiring
 	for _, plan := range plans {
 		for _, service := range plan.Value.Services {
-			var rule Rule
-			if service.Kind != Kind || service.Config.Decode(&rule) != nil {
-				continue
-			} else if program, err := rule.Compile(); err == nil { // or it writes nothing
-				programs = append(programs, program)
+			var w wiring
+			if service.Kind == Kind && service.Config.Decode(&w) == nil { // or it writes nothing
+				others = append(others, w)
 			}
 		}
 	}
@@ -67,15 +69,15 @@ func returningOutputs(ctx context.Context, s space.Space, own *cep.Program) ([]s
 		return slices.ContainsFunc(append(supertypes.of(name), name), func(t string) bool { return slices.Contains(leads, t) })
 	}
 	for grown := true; grown; {
-		before := len(programs)
-		programs = slices.DeleteFunc(programs, func(p *cep.Program) bool {
-			feeds := slices.ContainsFunc(p.Outputs, leadsBack)
+		before := len(others)
+		others = slices.DeleteFunc(others, func(w wiring) bool {
+			feeds := slices.ContainsFunc(w.Outputs, leadsBack)
 			if feeds {
-				leads = append(leads, p.Inputs...)
+				leads = append(leads, w.Inputs...)
 			}
 			return feeds
 		})
-		grown = len(programs) < before
+		grown = len(others) < before
 	}
 	return slices.DeleteFunc(slices.Clone(own.Outputs), func(name string) bool { return !leadsBack(name) }), nil
 }

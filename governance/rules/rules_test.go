@@ -262,6 +262,22 @@ func TestAStoppedRuleDropsNothingAndItsFullQueueRefusesWrites(t *testing.T) {
 	})
 }
 
+func TestACircleThroughSeveralDeploymentsIsStopped(t *testing.T) {
+	inBubble(t, platform, func(f fixture) {
+		for _, hop := range [][2]string{{"A", "B"}, {"B", "C"}, {"C", "A"}} {
+			f.Deploy(fmt.Sprintf("name: from%s\nrules: {r: {file: r.siddhi, consume: [%[1]s]}}", hop[0]),
+				"r.siddhi", fmt.Sprintf("define stream %s (v int); from %[1]s insert into %s", hop[0], hop[1]))
+			synctest.Wait()
+		}
+		f.Write("A", `{"v":1}`)
+		time.Sleep(3 * time.Second)
+		status, err := grid.Status(f.t.Context(), f, "")
+		if !strings.Contains(fmt.Sprint(status), "stopped: the rule feeds itself") {
+			f.t.Fatalf("no rule has stopped: %+v, %v", status, err)
+		}
+	})
+}
+
 func TestARuleStoppedInACircleGoesOnOnceItIsMended(t *testing.T) {
 	inBubble(t, platform, func(f fixture) {
 		f.deploy("", "from A insert into Out")

@@ -97,7 +97,10 @@ func Add(plan *grid.Plan, name string, rule Rule) error {
 		// This one only drops originals, which never live to die.
 		plan.Queues = append(plan.Queues, space.SubscribeOp{Name: queue.Name + "/consume", Templates: templatesOf(rule.Consume), On: space.Died, Consume: true})
 	}
-	service.Config, err = space.Marshal(rule)
+	service.Config, err = space.Marshal(struct {
+		Rule
+		wiring
+	}{rule, wiring{program.Inputs, program.Outputs}})
 	plan.Services, plan.Queues = append(plan.Services, service), append(plan.Queues, queue)
 	return err
 }
