@@ -41,8 +41,6 @@ var openToAnyToken = []string{
 	"GET /v1/activity/descriptor", "GET /v1/analytics/tables", "GET /v1/collections", "collection list", "cluster status",
 	// The console acts as the token that signed in.
 	"console",
-	// Any service may be asked to enforce the policies.
-	"GET /v1/policies", "POST /v1/policies/check", "policy list", "policy check",
 }
 
 // concealed has the operations that refuse as if their object did not exist.

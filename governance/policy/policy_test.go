@@ -123,6 +123,7 @@ func TestWhatCannotBeEvaluatedIsDenied(t *testing.T) {
 		{r, "Vague", ada, "not true or false"},
 		{r, "", ada, "needs a type"},
 		{down, "Order", ada, "no leader"},
+		{token("none", space.Grants{}), "Order", ada, "read:policy/*"},
 		{token("checker", space.Grants{Read: []string{"policy/*"}}), "Order", ada, "read:collection/debts"},
 		{token("reader", space.Grants{Read: []string{"policy/*", "collection/debts"}}), "Order", ada, "write:policy/too-soon"},
 	} {
