@@ -41,8 +41,10 @@ type opChoice struct {
 
 func (c opChoice) op(ctx context.Context, s space.Space) (space.Op, error) {
 	var chosen []opRequest
-	for _, field := range reflect.ValueOf(c).Fields() {
-		if request, _ := reflect.TypeAssert[opRequest](field); !field.IsNil() {
+	fields := reflect.ValueOf(c)
+	for i := range fields.NumField() { // Value.Fields would describe each field, at several times the cost
+		if field := fields.Field(i); !field.IsNil() {
+			request, _ := reflect.TypeAssert[opRequest](field)
 			chosen = append(chosen, request)
 		}
 	}
