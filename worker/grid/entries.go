@@ -84,19 +84,25 @@ func clearAll(templates ...space.Template) space.ClearOp {
 }
 
 // revisionOf identifies what a task runs, so that it restarts when that changes.
-func revisionOf[T any](deployer string, definition T) string {
+func revisionOf[T any](origin string, definition T) string {
 	fields, _ := space.Marshal(definition) // it was read from an entry
-	return space.Digest(deployer + "\x00" + fields.Encoded())[:16]
+	return space.Digest(origin + "\x00" + fields.Encoded())[:16]
 }
 
-func workerRevision(deployer string, spec worker.Spec) string {
+// originOf tells a deployment from an earlier one of its name, whose state is
+// gone, and from one by another deployer.
+func originOf(deployment *space.Entry) string {
+	return deployment.ID.String() + " " + deployment.Writer
+}
+
+func workerRevision(deployment *space.Entry, spec worker.Spec) string {
 	spec.Instances, spec.Hosts, spec.Placement = 0, nil, worker.Placement{}
-	return revisionOf(deployer, spec)
+	return revisionOf(originOf(deployment), spec)
 }
 
-func serviceRevision(deployer string, s Service) string {
+func serviceRevision(deployment *space.Entry, s Service) string {
 	if s.Shared {
-		deployer = space.System
+		return revisionOf(space.System, s)
 	}
-	return revisionOf(deployer, s)
+	return revisionOf(originOf(deployment), s)
 }

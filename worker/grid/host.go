@@ -144,7 +144,7 @@ func (r *hostRun) tasks(ctx context.Context) ([]task, error) {
 		for _, spec := range d.Value.Workers {
 			name := d.Value.qualify(spec.Name)
 			if instances := placed[0].Value.Instances[name]; instances > 0 {
-				tasks = append(tasks, task{name, workerRevision(d.Writer, spec), instances, func(ctx context.Context, started func()) error {
+				tasks = append(tasks, task{name, workerRevision(&d.Entry, spec), instances, func(ctx context.Context, started func()) error {
 					return r.runInstance(ctx, &d, spec, started)
 				}})
 			}
@@ -167,7 +167,7 @@ func (r *hostRun) checkDeployer(ctx context.Context, deployer string) error {
 }
 
 func (r *hostRun) runInstance(ctx context.Context, d *space.Item[Plan], spec worker.Spec, started func()) error {
-	name, revision := d.Value.qualify(spec.Name), workerRevision(d.Writer, spec)
+	name, revision := d.Value.qualify(spec.Name), workerRevision(&d.Entry, spec)
 	rt := worker.Runtime{Handlers: r.Handlers, Secret: r.Secret, Confine: r.policy, Output: func(line string) { r.sv.book.add(name, "output", line) }}
 	if spec.Action.Command() != nil {
 		if err := r.checkDeployer(ctx, d.Writer); err != nil {

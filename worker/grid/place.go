@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tuplegrid/tuplegrid/space"
 	"github.com/tuplegrid/tuplegrid/worker"
 )
 
@@ -42,7 +43,7 @@ func (v *view) place() *arrangement {
 	for i := range v.plans {
 		plan := &v.plans[i].Value
 		for j := range plan.Workers {
-			order = append(order, a.admit(v, v.plans[i].Writer, plan.qualify(plan.Workers[j].Name), &plan.Workers[j]))
+			order = append(order, a.admit(v, &v.plans[i].Entry, plan.qualify(plan.Workers[j].Name), &plan.Workers[j]))
 		}
 		a.associate(plan)
 	}
@@ -57,7 +58,7 @@ func (v *view) place() *arrangement {
 	return a
 }
 
-func (a *arrangement) admit(v *view, deployer, name string, spec *worker.Spec) *tenant {
+func (a *arrangement) admit(v *view, deployment *space.Entry, name string, spec *worker.Spec) *tenant {
 	t := &tenant{name: name, spec: spec, wanted: v.wanted(name, spec), perHost: spec.PerHost}
 	needs := needsOf(spec)
 	for i := range a.hosts {
@@ -67,7 +68,7 @@ func (a *arrangement) admit(v *view, deployer, name string, spec *worker.Spec) *
 	}
 	// If no host is fit, it stays on some, which keep trying and say what they lack.
 	if fit := slices.DeleteFunc(slices.Clone(t.able), func(h *announcement) bool {
-		return h.Unfit[name] != "" && h.Unfit[name] == workerRevision(deployer, *spec)
+		return h.Unfit[name] != "" && h.Unfit[name] == workerRevision(deployment, *spec)
 	}); len(fit) > 0 {
 		t.able = fit
 	}

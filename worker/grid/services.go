@@ -60,7 +60,7 @@ func (c *Coordinator) Run(ctx context.Context, s space.Space) error {
 				}
 				env := ServiceEnv{Space: s, Deployer: d.Writer, Owner: owner, Config: service.Config, Log: sv.logOf(owner)}
 				env.Describe = func(detail Detail) { sv.amend(owner, func(g *group) { g.detail = detail }) }
-				tasks = append(tasks, task{owner, serviceRevision(d.Writer, service), 1, c.runner(service.Kind, env)})
+				tasks = append(tasks, task{owner, serviceRevision(&d.Entry, service), 1, c.runner(service.Kind, env)})
 			}
 		}
 		return tasks, nil

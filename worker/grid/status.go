@@ -148,7 +148,7 @@ func (v *view) workers(ctx context.Context, s space.Space, d *space.Item[Plan], 
 		}
 		// A failure on a host that the worker is leaving is no longer a problem.
 		tasks := slices.DeleteFunc(running[name], func(t hostedTask) bool { return t.Error != "" && arranged.layout[t.hostID][name] == 0 })
-		w.tally(tasks, workerRevision(d.Writer, spec))
+		w.tally(tasks, workerRevision(&d.Entry, spec))
 		if take, known := v.takeOf(&spec); spec.Overdue {
 			w.Action = "expire"
 		} else if known {
@@ -162,7 +162,7 @@ func (v *view) workers(ctx context.Context, s space.Space, d *space.Item[Plan], 
 		if !w.Paused {
 			w.Desired, w.placed = 1, 1
 		}
-		w.tally(running[owner], serviceRevision(d.Writer, service))
+		w.tally(running[owner], serviceRevision(&d.Entry, service))
 		count(w, space.Template{Queue: owner})
 		counts.deductJournal(&w.Backlog, owner)
 		for _, typeName := range service.Takes {
