@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -305,6 +306,18 @@ func TestTheJournalIsNoPartOfTheBacklog(t *testing.T) {
 		f.Resume()
 		if time.Sleep(3 * time.Second); f.Status()["r"].Backlog != 0 {
 			f.t.Errorf("after a checkpoint: %+v", f.Status())
+		}
+	})
+}
+
+func TestASmallStateKeepsASmallJournal(t *testing.T) {
+	inBubble(t, platform, func(f fixture) {
+		const entries = 2000 // of 2 KiB
+		f.deploy("", fmt.Sprintf("from A select count() as n having n == %d insert into Count", entries))
+		f.Write("A", slices.Repeat([]string{fmt.Sprintf(`{"k":"%2048d"}`, 0)}, entries)...)
+		f.expect("Count", fmt.Sprintf(`{"n":%d}`, entries))
+		if kept := f.Entries(space.Template{Queue: "test/r"}, space.Ready); len(kept) > entries/4 {
+			f.t.Errorf("the journal has %d entries", len(kept))
 		}
 	})
 }

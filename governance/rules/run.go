@@ -16,11 +16,7 @@ import (
 const (
 	// All rules may read at once, and larger pages then cost more in garbage than
 	// they save in commits.
-	page = 1024
-	// The journal grows to the size of the last checkpoint, within these bounds,
-	// so that the cost of an event does not grow with the state.
-	minJournal = 8 << 20
-	maxJournal = 64 << 20
+	page = 2048
 	// A state up to smallState is also saved after idleTime with no entries,
 	// which empties the queue.
 	smallState = 256 << 10
@@ -185,7 +181,7 @@ func (r *runner) next(ctx context.Context) (batch, error) {
 	r.behind = r.behind || !r.advance(now)
 	idle := r.savesWhenIdle() && now-r.lastEntry >= idleTime.Milliseconds()
 	b := r.cut()
-	if idle || r.reading.Stopped != "" || r.journal >= min(max(minJournal, r.checkpoint), maxJournal) {
+	if idle || r.reading.Stopped != "" || r.journal >= journalLimit(r.checkpoint) {
 		b = r.withCheckpoint(b.outputs)
 	}
 	if r.reading.Stopped != "" {
@@ -193,6 +189,14 @@ func (r *runner) next(ctx context.Context) (batch, error) {
 	}
 	b.figures.lag = max(now-r.reading.Clock, 0)
 	return b, nil
+}
+
+// journalLimit returns how large the journal grows after a checkpoint of a size.
+// That rises with the state, so that the cost of an event does not. It is low
+// for a small state, because the journals of all rules share the node's memory.
+func journalLimit(checkpoint int64) int64 {
+	const least, ample, most = 1 << 20, 8 << 20, 64 << 20
+	return min(max(least, min(8*checkpoint, ample), checkpoint), most)
 }
 
 func (r *runner) withCheckpoint(outputs []output) batch {
