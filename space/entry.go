@@ -101,7 +101,7 @@ type Entry struct {
 	// Time is the wall time of the write, or of its transaction's commit. In a
 	// subscription's queue it is that of the change.
 	Time time.Time
-	// Clock is the space's time of the write or of the last update.
+	// Clock is the space's time of the write or of the last update; but see Stay.
 	Clock Instant
 	// Expires is when the entry's lease ends. It is zero if it has none.
 	Expires time.Time

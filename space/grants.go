@@ -11,6 +11,7 @@ const (
 	TypeEntries    = "space.Type"
 	TokenEntries   = "space.Token"
 	SettingEntries = "space.Setting"
+	StayEntries    = "space.Stay"
 )
 
 // System is the name under which nodes and built-in workers act. It has every

@@ -28,6 +28,13 @@ type Type struct {
 	TTL    time.Duration `space:",omitempty"`
 }
 
+// A Stay has the Clock of a type's entries tell since when a field has had its
+// value: an update from outside a claim that leaves the field alone keeps it.
+type Stay struct{ Name, Type, Field string }
+
+// EntryType implements Typed.
+func (Stay) EntryType() string { return StayEntries }
+
 // A FieldType declares one field, which may always be null unless required.
 type FieldType struct {
 	Name string

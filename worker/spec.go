@@ -61,7 +61,7 @@ type Await struct {
 	Queue string `space:",omitempty"`
 }
 
-// An Expiry is the state for an entry that has not changed for a time.
+// An Expiry is the state for an entry that has stayed in its own for a time.
 type Expiry struct {
 	After time.Duration
 	To    string

@@ -45,6 +45,7 @@ func (c *compiler) compile(name, n *descriptor.Node) {
 	for _, spec := range compiled.Workers {
 		c.doc.AddWorker(name, spec)
 	}
+	c.doc.Plan.Declarations = append(c.doc.Plan.Declarations, compiled.Declarations...)
 	c.doc.Plan.Queues, c.doc.Plan.Workflows = append(c.doc.Plan.Queues, compiled.Queues...), append(c.doc.Plan.Workflows, compiled.Workflows...)
 	for _, state := range c.doc.Type(c.Type).Field(c.field()).Enum {
 		if !slices.ContainsFunc(compiled.Workflows[0].States, func(s grid.State) bool { return s.Name == state }) {

@@ -111,6 +111,10 @@ func (w *Workflow) addTo(plan *grid.Plan) {
 			})
 		}
 	}
+	if slices.ContainsFunc(w.Steps, func(step Step) bool { return step.Expire != nil }) {
+		name := w.Type + "." + w.field()
+		_ = grid.Declare(plan, name, space.Stay{Name: name, Type: w.Type, Field: w.field()}) // strings always encode
+	}
 	plan.Workflows = append(plan.Workflows, w.Graph())
 }
 

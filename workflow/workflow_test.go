@@ -152,6 +152,21 @@ func TestEntriesExpireOnTime(t *testing.T) {
 	})
 }
 
+func TestExpiryCountsFromEnteringTheState(t *testing.T) {
+	withRig(t, grid.Host{}, func(r rig) {
+		r.deploy(shop)
+		r.write("Order", `{"ref":"annotated","total":1,"state":"PENDING"}`)
+		r.write("Order", `{"ref":"resumed","total":1,"state":"HELD"}`)
+		r.expect(23*time.Hour, "PENDING HELD", 0)
+		for i, change := range []space.Field{space.F("note", "called"), space.F("state", "PENDING")} {
+			_, err := space.Do(r.Context(), r.space, space.UpdateOp{ID: r.all("Order")[i].ID, Set: space.NewFields(change)})
+			r.check(err)
+		}
+		r.expect(time.Hour+time.Second, "EXPIRED PENDING", 0)
+		r.expect(23*time.Hour, "EXPIRED EXPIRED", 0)
+	})
+}
+
 func TestAPaymentInTimeCountsHoweverLateItIsSeen(t *testing.T) {
 	withRig(t, grid.Host{}, func(r rig) {
 		r.deploy(shop)

@@ -7,11 +7,12 @@ import (
 )
 
 // The catalog is what the store reads from the platform's own entries: type
-// declarations, tokens and the quota.
+// declarations, stays, tokens and the quota.
 type catalog struct {
 	types  map[string]space.Type
 	tokens map[string]*space.Token // by name
 	names  map[string]string       // of tokens, by digest
+	stays  map[string]space.Stay   // by name
 	quota  int64
 	// generation rises when the types change, outdating what tables cached.
 	generation uint64
@@ -22,7 +23,7 @@ type catalog struct {
 func newCatalog() catalog {
 	return catalog{
 		types: map[string]space.Type{}, tokens: map[string]*space.Token{}, names: map[string]string{},
-		generation: 1, subtypes: map[string]map[string]struct{}{},
+		stays: map[string]space.Stay{}, generation: 1, subtypes: map[string]map[string]struct{}{},
 	}
 }
 
@@ -47,6 +48,13 @@ func (c *catalog) swap(typeName string, before, after *record) {
 		if after != nil {
 			token, _ := decode[space.Token](after.fields)
 			c.tokens[after.unique], c.names[token.Digest] = &token, after.unique
+		}
+	case space.StayEntries:
+		if before != nil {
+			delete(c.stays, before.unique)
+		}
+		if after != nil {
+			c.stays[after.unique], _ = decode[space.Stay](after.fields)
 		}
 	case space.SettingEntries:
 		if before != nil && before.unique == space.QuotaSetting {
@@ -87,7 +95,7 @@ func decode[T any](fields space.Fields) (v T, err error) {
 }
 
 func isCatalogType(name string) bool {
-	return name == space.TypeEntries || name == space.TokenEntries || name == space.SettingEntries
+	return name == space.TypeEntries || name == space.TokenEntries || name == space.SettingEntries || name == space.StayEntries
 }
 
 // checkHoldable refuses to put one of the catalog's entries under a hold. They
@@ -118,10 +126,25 @@ func (s *Store) checkCatalogEntry(c *call, r *record) error {
 			err = space.ErrInvalid.Errorf("a token needs a secret of its own, and a name other than %q", space.System)
 		}
 		return err
+	case space.StayEntries:
+		_, err := decode[space.Stay](r.fields)
+		return err
 	default:
 		_, err := decode[space.Setting](r.fields)
 		return err
 	}
+}
+
+// stays reports whether an entry's type has stays, and an update ends none.
+func (s *Store) stays(before, after *record) (timed bool) {
+	for _, stay := range s.catalog.stays { // in any order, with the same result
+		if before.typ.platform || !s.isA(before.typ, stay.Type) {
+			continue
+		} else if timed = true; !before.fields.Get(stay.Field).Equal(after.fields.Get(stay.Field)) {
+			return false
+		}
+	}
+	return timed
 }
 
 func (s *Store) checkDeclaration(c *call, t space.Type) error {

@@ -162,6 +162,9 @@ func (s *Store) storeVersion(c *call, before, after *record, result *space.Resul
 		return err
 	}
 	after.version, after.clock = before.version+1, s.now.Clock
+	if before.hold == nil && before.queue == nil && s.stays(before, after) {
+		after.clock = before.clock
+	}
 	s.replace(before, after)
 	if !after.is(space.Delayed) { // which nobody has heard of yet
 		s.announce(space.Updated, before, after)
