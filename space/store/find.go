@@ -22,6 +22,8 @@ type query struct {
 	cutoff space.Position
 	// distinct is how many candidates there were when repeats were last dropped.
 	distinct int
+	// total, unless nil, counts the matches, which are then not collected.
+	total *int64
 }
 
 // scratch holds buffers that searches reuse.
@@ -113,7 +115,9 @@ func (s *Store) matches(q *query, t *space.Template, r *record) bool {
 // consider makes r a candidate if it matches.
 func (s *Store) consider(q *query, t *space.Template, r *record) bool {
 	ok := s.matches(q, t, r)
-	if ok {
+	if ok && q.total != nil {
+		*q.total++
+	} else if ok {
 		s.scratch.found = append(s.scratch.found, r)
 	}
 	return ok
@@ -260,15 +264,14 @@ func (s *Store) count(c *call, q query) (n int64, err error) {
 			continue
 		}
 		rest := q
+		rest.total = &n
 		if table.count(q.status&space.Ready) > 0 {
 			if p := s.planFor(t, table); p.exact {
 				rest.status &^= space.Ready
 				n += int64(p.size())
 			}
 		}
-		s.scratch.found = recycle(s.scratch.found)
 		s.collect(&rest, t, table)
-		n += int64(len(s.scratch.found))
 	}
 	return n, err
 }
