@@ -44,7 +44,7 @@ func Mermaid(g *grid.Workflow) string {
 func Label(t grid.Transition, awaits string) string {
 	switch {
 	case t.After > 0:
-		return "after " + brief(t.After)
+		return "after " + brief(time.Duration(t.After))
 	case awaits != "" && t.When != "":
 		return "on " + awaits + ", if " + t.When
 	case awaits != "":

@@ -154,7 +154,7 @@ func (s *Step) transitions() (all []grid.Transition) {
 		all = append(all, grid.Transition{From: s.State, To: branch.State, When: branch.When})
 	}
 	if s.Expire != nil {
-		all = append(all, grid.Transition{From: s.State, To: s.Expire.To, After: s.Expire.After})
+		all = append(all, grid.Transition{From: s.State, To: s.Expire.To, After: space.Duration(s.Expire.After)})
 	}
 	return all
 }

@@ -179,8 +179,7 @@ func Save(ctx context.Context, s space.Space, script Script) ([]grid.Change, err
 	} else if err := Add(ctx, plan, script); err != nil {
 		return nil, err
 	}
-	changes, err := grid.Deploy(ctx, s, plan)
-	return withoutService(changes, script.Name), err
+	return grid.Deploy(ctx, s, plan)
 }
 
 // Delete removes a saved script, with its result tables and its history.
@@ -190,14 +189,7 @@ func Delete(ctx context.Context, s space.Space, name string) ([]grid.Change, err
 	} else if err := checkStandsAlone(ctx, s, name); err != nil {
 		return nil, err
 	}
-	changes, err := grid.Undeploy(ctx, s, name)
-	return withoutService(changes, name), err
-}
-
-// withoutService leaves out the change to the service that runs a script, which
-// only repeats the change to the script.
-func withoutService(changes []grid.Change, name string) []grid.Change {
-	return slices.DeleteFunc(changes, func(c grid.Change) bool { return c.Kind == Kind && c.Name != name })
+	return grid.Undeploy(ctx, s, name)
 }
 
 // checkStandsAlone refuses a name under which saving or deleting would change

@@ -151,11 +151,16 @@ func (t *transition) commit(ctx context.Context, s space.Space) ([]Change, error
 func (t *transition) compare() (changes []Change, ops []space.Op, _ error) {
 	before, after := partsOf(t.previous), partsOf(t.next)
 	was, is := byID(before), byID(after)
+	list := func(action string, p part, fields ...string) {
+		if !p.unlisted {
+			changes = append(changes, Change{action, p.kind, p.name, fields})
+		}
+	}
 	for _, p := range before {
 		if _, stays := is[p.partID]; stays {
 			continue
 		}
-		changes = append(changes, Change{Action: "remove", Kind: p.kind, Name: p.name})
+		list("remove", p)
 		if _, shared := t.others[p.partID]; !shared {
 			ops = append(ops, p.drop...)
 		}
@@ -167,9 +172,9 @@ func (t *transition) compare() (changes []Change, ops []space.Op, _ error) {
 			return nil, nil, space.ErrTooLarge.Errorf("without its files, %s %s takes %d bytes, over the limit of 1 MiB: split it", p.kind, p.name, size)
 		}
 		if old, existed := was[p.partID]; !existed {
-			changes = append(changes, Change{Action: "add", Kind: p.kind, Name: p.name})
+			list("add", p)
 		} else if !old.content.Equal(p.content) {
-			changes = append(changes, Change{"change", p.kind, p.name, differences(old.content.Fields(), p.content.Fields())})
+			list("change", p, differences(old.content.Fields(), p.content.Fields())...)
 			ops = append(ops, p.reset...)
 		}
 		ops = append(ops, p.store...)

@@ -2,6 +2,7 @@ package grid
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/tuplegrid/tuplegrid/space"
@@ -15,6 +16,9 @@ type part struct {
 	deployment         string
 	content            space.Value
 	store, reset, drop []space.Op
+	// unlisted is set on a service that only runs a declaration, whose changes
+	// would repeat the declaration's.
+	unlisted bool
 }
 
 type partID struct{ kind, name string }
@@ -69,7 +73,10 @@ func partsOf(plan *Plan) (parts []part) {
 		for _, typeName := range s.Types {
 			state = append(state, space.Match(typeName))
 		}
-		add(cmp.Or(s.Kind, "service"), owner, s, part{drop: []space.Op{clearAll(state...), blob.DropOwned(owner), space.UnsubscribeOp{Name: owner}}})
+		add(cmp.Or(s.Kind, "service"), owner, s, part{
+			drop:     []space.Op{clearAll(state...), blob.DropOwned(owner), space.UnsubscribeOp{Name: owner}},
+			unlisted: slices.ContainsFunc(plan.Declarations, func(d Declaration) bool { return d.Name == s.Name && d.Fields == s.Config }),
+		})
 	}
 	return parts
 }

@@ -3,7 +3,6 @@ package grid
 import (
 	"context"
 	"slices"
-	"time"
 
 	"github.com/tuplegrid/tuplegrid/space"
 )
@@ -42,8 +41,8 @@ type Transition struct {
 	From string `json:"from"`
 	To   string `json:"to"`
 	// When is a branch's condition, and After the time of an expiry.
-	When  string        `json:"when,omitempty"`
-	After time.Duration `json:"after,omitempty"`
+	When  string         `json:"when,omitempty"`
+	After space.Duration `json:"after,omitempty"`
 }
 
 func (w *Workflow) in(state string) space.Template {
