@@ -97,11 +97,16 @@ func (s *Store) enqueue(q *subscription, kind space.ChangeKind, r *record) {
 		return
 	}
 	q.seq++
-	copied := &record{
-		id: s.newID(), typ: r.typ, fields: r.fields, wall: s.now.Wall, clock: s.now.Clock, writer: r.writer,
-		version: r.version, status: space.Ready,
-		extras: &extras{unique: r.unique, queue: q, change: space.Change{Kind: kind, Source: r.id, Seq: q.seq}},
+	// One allocation for both: with many queues, the collector's time goes to marking copies.
+	both := &struct {
+		record record
+		extras extras
+	}{
+		record{id: s.newID(), typ: r.typ, fields: r.fields, wall: s.now.Wall, clock: s.now.Clock, writer: r.writer, version: r.version, status: space.Ready},
+		extras{unique: r.unique, queue: q, change: space.Change{Kind: kind, Source: r.id, Seq: q.seq}},
 	}
+	copied := &both.record
+	copied.extras = &both.extras
 	if kind == space.Died {
 		copied.trail = r.trail
 	}

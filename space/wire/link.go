@@ -129,15 +129,16 @@ func (l *Link) write() {
 	for closing := false; !closing; {
 		select {
 		case <-ping.C:
+			// A large buffer lasts until now, or a burst of large replies would regrow it for each.
+			if cap(out) > 4*writeChunk {
+				out = nil
+			}
 			l.SendFrames([]byte(Ping))
 			continue
 		case <-l.wake:
 		}
 		// Senders that are ready to run go first, and so share this write.
 		runtime.Gosched()
-		if cap(out) > 4*writeChunk {
-			out = nil
-		}
 		l.mu.Lock()
 		out, l.unsent, closing = l.unsent, out[:0], l.closing
 		l.mu.Unlock()

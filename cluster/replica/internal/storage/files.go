@@ -24,6 +24,7 @@ type segmentFiles struct {
 	fail    func(error)
 	overlap *overlap
 
+	retired    retiredFiles
 	preparing  sync.WaitGroup
 	busy       atomic.Bool // the spare is being made, or is ready
 	spareReady atomic.Bool
@@ -74,8 +75,11 @@ func (f *segmentFiles) prepareSpare() {
 		return
 	}
 	f.preparing.Go(func() {
-		path := filepath.Join(f.dir, spareName)
-		file, err := system.OpenFile(path, os.O_CREATE|os.O_TRUNC)
+		path, flag := filepath.Join(f.dir, spareName), os.O_CREATE|os.O_TRUNC
+		if f.retired.reuse(path, f.size) {
+			flag = 0
+		}
+		file, err := system.OpenFile(path, flag)
 		if err == nil {
 			err = errors.Join(f.fill(file), file.Close())
 		}
@@ -89,7 +93,7 @@ func (f *segmentFiles) prepareSpare() {
 
 func (f *segmentFiles) wait() { f.preparing.Wait() }
 
-func (f *segmentFiles) Delete(dir, name string) error { return os.Remove(filepath.Join(dir, name)) }
+func (f *segmentFiles) Delete(dir, name string) error { return f.retired.add(filepath.Join(dir, name)) }
 
 func (f *segmentFiles) OpenReader(dir, name string) (types.ReadableFile, error) {
 	return os.Open(filepath.Join(dir, name))

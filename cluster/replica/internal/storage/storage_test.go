@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/hashicorp/go-hclog"
@@ -175,4 +176,25 @@ func BenchmarkAppend(b *testing.B) {
 		log.Index++
 		check(s.StoreLog(&log))
 	}
+}
+
+func TestAReusedSegmentHasNothingOfItsFormerEntries(t *testing.T) {
+	dir, first := newLog(t, 300)
+	original := must(os.Open(first)) // which keeps its identity from being reused
+	defer original.Close()
+	isOriginal := func(path string) bool { return os.SameFile(must(original.Stat()), must(os.Stat(path))) }
+	s := must(open(dir))
+	saveSnapshot(s, 290, 1)
+	check(s.DeleteRange(1, 290))
+	last := uint64(300)
+	for ; !slices.ContainsFunc(must(filepath.Glob(filepath.Join(dir, logDir, "*.wal"))), isOriginal); s.files.wait() {
+		if last++; last > 2000 {
+			t.Fatal("the first segment was never reused")
+		}
+		appendLogs(s, last, last, 1)
+	}
+	check(s.Close())
+	s = must(open(dir))
+	defer s.Close()
+	wantLog(t, s, 291, last)
 }

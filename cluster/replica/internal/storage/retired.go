@@ -1,0 +1,48 @@
+package storage
+
+import (
+	"os"
+	"path/filepath"
+	"strconv"
+	"sync"
+)
+
+// maxRetired is how many segments a snapshot of a small space frees.
+const maxRetired = 8
+
+// retiredFiles keeps deleted segments to make spares of. Freeing their blocks
+// and cached pages, only to allocate them again, stalls the log's syncs.
+//
+// Those of an earlier run are replaced as their names come round.
+type retiredFiles struct {
+	mu    sync.Mutex
+	count int
+}
+
+func retiredPath(beside string, n int) string {
+	return filepath.Join(filepath.Dir(beside), "retired."+strconv.Itoa(n))
+}
+
+// add removes a file from its path, and keeps it if there is room.
+func (r *retiredFiles) add(path string) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.count == maxRetired {
+		return os.Remove(path)
+	} else if err := os.Rename(path, retiredPath(path, r.count)); err != nil {
+		return os.Remove(path) // a full disk may have no room for the name
+	}
+	r.count++
+	return nil
+}
+
+// reuse moves a file to path, cut to a size, and reports whether it could.
+func (r *retiredFiles) reuse(path string, size int) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.count == 0 {
+		return false
+	}
+	r.count--
+	return os.Rename(retiredPath(path, r.count), path) == nil && os.Truncate(path, int64(size)) == nil
+}
