@@ -34,6 +34,8 @@ func ValueOf(v any) (Value, error) {
 		return v, nil
 	case string:
 		return String(v), nil
+	case []byte:
+		return Bytes(v), nil
 	case int:
 		return Int(int64(v)), nil
 	case int64:

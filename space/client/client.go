@@ -38,6 +38,8 @@ type Client struct {
 	stop      context.CancelFunc
 	stopped   chan struct{}
 	connected chan struct{} // closed at the first connection
+	// spareCalls is not global, since a channel cannot leave its synctest bubble.
+	spareCalls sync.Pool
 
 	mu        sync.Mutex
 	link      *wire.Link // nil while there is no leader
@@ -49,17 +51,6 @@ type Client struct {
 	confirmed []uint64 // answers that the space may now forget
 	obstacle  error    // why the last attempt to connect failed
 	failure   *space.Error
-}
-
-// A call is a request that has not been answered.
-type call struct {
-	frames   *[]byte            // from frameBuffers
-	answer   chan wire.Response // nil if nobody waits for it
-	confirms []uint64           // the earlier answers that its request confirms
-	logged   bool
-	sent     bool
-	// since is when it began to wait for a leader.
-	since time.Time
 }
 
 // Dial connects to the space at a URL, waiting for a leader.
@@ -120,16 +111,17 @@ func (c *Client) Do(ctx context.Context, cmd space.Command) (space.Reply, error)
 	if err := cmp.Or(ctx.Err(), cmd.Validate()); err != nil {
 		return space.Reply{}, err
 	}
-	seq, pending, err := c.start(cmd)
+	pending, err := c.start(cmd)
 	if err != nil {
 		return space.Reply{}, err
 	}
 	select {
 	case response := <-pending.answer:
+		c.recycle(pending)
 		return outcome(response)
 	case <-ctx.Done():
 	}
-	response, answered := c.interrupt(seq, pending, cmd.Wait > 0)
+	response, answered := c.interrupt(pending.request.Seq, pending, cmd.Wait > 0)
 	if !answered || response.Err == nil && cmd.Wait > 0 && len(cmd.Ops) == 1 && len(response.Reply.Last().Entries) == 0 {
 		return space.Reply{}, ctx.Err()
 	}
@@ -143,45 +135,33 @@ func outcome(response wire.Response) (space.Reply, error) {
 	return response.Reply, nil
 }
 
-// frameBuffers keeps none over maxPooledFrames, or small calls would keep the
-// memory of one large call in use for ever.
-var frameBuffers = sync.Pool{New: func() any { return new([]byte) }}
-
-const maxPooledFrames = 1 << 20
-
-func framesOf(requests ...*wire.Request) *[]byte {
-	frames, _ := frameBuffers.Get().(*[]byte)
-	*frames = (*frames)[:0]
-	for _, req := range requests {
-		*frames = wire.AppendFrame(*frames, req)
-	}
-	return frames
-}
-
 // start sends a command. Encoding it does not hold up other callers.
-func (c *Client) start(cmd space.Command) (uint64, *call, error) {
-	pending := &call{answer: make(chan wire.Response, 1), logged: !cmd.ReadOnly()}
-	req := wire.Request{Command: cmd}
+func (c *Client) start(cmd space.Command) (*call, error) {
+	pending := c.newCall()
+	req := &pending.request
+	pending.logged = !cmd.ReadOnly()
 	c.mu.Lock()
 	c.lastSeq++
 	if req.Seq = c.lastSeq; pending.logged {
-		n := min(len(c.confirmed), wire.MaxConfirmed)
-		req.Confirmed, c.confirmed = c.confirmed[:n:n], c.confirmed[n:]
+		rest := max(len(c.confirmed)-wire.MaxConfirmed, 0)
+		req.Confirmed, c.confirmed = append(req.Confirmed, c.confirmed[rest:]...), c.confirmed[:rest]
 	}
 	c.mu.Unlock()
 
-	pending.frames, pending.confirms = framesOf(&req), req.Confirmed
+	req.Command = cmd
+	pending.addFrame(req)
+	req.Command = space.Command{}
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if len(*pending.frames) > space.MaxCommandSize {
+	if len(pending.frames) > space.MaxCommandSize {
 		c.confirmed = append(c.confirmed, req.Confirmed...)
-		return 0, nil, space.ErrTooLarge.Errorf("a command of %d bytes is over the limit of 16 MiB", len(*pending.frames))
+		return nil, space.ErrTooLarge.Errorf("a command of %d bytes is over the limit of 16 MiB", len(pending.frames))
 	} else if c.failure != nil {
-		return 0, nil, space.AsError(c.failure)
+		return nil, space.AsError(c.failure)
 	}
 	c.enqueue(req.Seq, pending)
-	return req.Seq, pending, nil
+	return pending, nil
 }
 
 func (c *Client) enqueue(seq uint64, pending *call) {
@@ -190,7 +170,7 @@ func (c *Client) enqueue(seq uint64, pending *call) {
 		return
 	}
 	pending.sent = true
-	c.link.SendFrames(*pending.frames)
+	c.link.SendFrames(pending.frames)
 }
 
 // interrupt ends a call whose context has ended, and learns its outcome if the
@@ -200,7 +180,7 @@ func (c *Client) interrupt(seq uint64, pending *call, waits bool) (_ wire.Respon
 	linked := c.link != nil
 	if linked && waits && c.calls[seq] != nil {
 		frame := wire.AppendFrame(nil, &wire.Request{Kind: wire.Interrupt, Seq: seq})
-		*pending.frames = append(*pending.frames, frame...)
+		pending.frames = append(pending.frames, frame...)
 		c.link.SendFrames(frame)
 	}
 	c.mu.Unlock()
@@ -223,23 +203,22 @@ func (c *Client) interrupt(seq uint64, pending *call, waits bool) (_ wire.Respon
 // abandon forgets a call. If the space may have seen it, the client goes on
 // asking for what it took to be put back, until a later request is answered.
 func (c *Client) abandon(seq uint64, pending *call) {
-	c.confirmed = append(c.confirmed, pending.confirms...) // which may not have arrived
+	c.confirmed = append(c.confirmed, pending.request.Confirmed...) // which may not have arrived
 	if delete(c.calls, seq); !pending.sent || !pending.logged {
 		return
 	}
 	c.lastSeq++
-	receipt := wire.Request{Seq: c.lastSeq, Confirmed: []uint64{seq}, Command: space.Command{Ops: []space.Op{space.TickOp{}}}}
-	c.enqueue(c.lastSeq, &call{frames: framesOf(&wire.Request{Kind: wire.Abandon, Seq: seq}, &receipt), logged: true})
+	notice := &call{logged: true}
+	notice.addFrame(&wire.Request{Kind: wire.Abandon, Seq: seq})
+	notice.addFrame(&wire.Request{Seq: c.lastSeq, Confirmed: []uint64{seq}, Command: space.Command{Ops: []space.Op{space.TickOp{}}}})
+	c.enqueue(c.lastSeq, notice)
 }
 
-// finish answers a call.
+// finish answers a call, which its caller may then reuse at once.
 func (c *Client) finish(response wire.Response) {
 	pending := c.calls[response.Seq]
 	if pending == nil {
 		return
-	}
-	if cap(*pending.frames) <= maxPooledFrames {
-		frameBuffers.Put(pending.frames)
 	}
 	if delete(c.calls, response.Seq); pending.logged {
 		c.confirmed = append(c.confirmed, response.Seq)

@@ -18,12 +18,17 @@ const Ping = "\x00\x00\x00\x00"
 type Message interface{ Code(*Coder) }
 
 // AppendFrame appends m to b as a frame.
-func AppendFrame(b []byte, m Message) []byte {
+func AppendFrame(b []byte, m Message) []byte { return new(Coder).AppendFrame(b, m) }
+
+// AppendFrame is the function of that name for a caller who keeps a Coder, to
+// save allocating one. It leaves c empty.
+func (c *Coder) AppendFrame(b []byte, m Message) []byte {
 	start := len(b)
-	c := Encoder(append(b, Ping...))
-	m.Code(&c)
-	binary.BigEndian.PutUint32(c.out[start:], uint32(len(c.out)-start-frameHeader))
-	return c.out
+	*c = Encoder(append(b, Ping...))
+	m.Code(c)
+	b, *c = c.out, Coder{}
+	binary.BigEndian.PutUint32(b[start:], uint32(len(b)-start-frameHeader))
+	return b
 }
 
 // ReadFrame returns the next frame's message in new memory. It refuses one of
@@ -53,10 +58,14 @@ func frameSize(b []byte) int64 {
 }
 
 // Decode reads m from data, whose memory it then shares.
-func Decode(data []byte, m Message) error {
-	c := Decoder(data)
-	m.Code(&c)
-	return c.Finish()
+func Decode(data []byte, m Message) error { return new(Coder).decode(data, m) }
+
+func (c *Coder) decode(data []byte, m Message) error {
+	*c = Decoder(data)
+	m.Code(c)
+	err := c.Finish()
+	*c = Coder{} // which would keep data alive
+	return err
 }
 
 // Encode returns m without a frame.

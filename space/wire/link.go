@@ -24,10 +24,12 @@ type Link struct {
 	patience time.Duration
 	backlog  int // maxUnsent, except in tests
 	in       *bufio.Reader
+	decoder  Coder
 	wake     chan struct{}
 	done     chan struct{}
 
 	mu      sync.Mutex
+	encoder Coder
 	unsent  []byte
 	closing bool
 }
@@ -60,7 +62,7 @@ func (l *Link) Receive(limit int, m Message) ([]byte, error) {
 		if data, err := ReadFrame(l.in, limit); err != nil {
 			return nil, err
 		} else if len(data) > 0 {
-			return data, Decode(data, m)
+			return data, l.decoder.decode(data, m)
 		}
 	}
 }
@@ -77,7 +79,7 @@ func (l *Link) Pending() bool {
 func (l *Link) Send(m Message) {
 	l.mu.Lock()
 	if !l.closing {
-		l.unsent = AppendFrame(l.unsent, m)
+		l.unsent = l.encoder.AppendFrame(l.unsent, m)
 		l.closing = len(l.unsent) > l.backlog
 	}
 	l.queued()

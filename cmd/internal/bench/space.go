@@ -28,7 +28,7 @@ func (s *Space) inStage(stage int) space.Template {
 
 // Pair implements Store.
 func (s *Space) Pair(ctx context.Context, p Payload) (Payload, error) {
-	if _, err := space.Do(ctx, s.space, space.WriteOp{Type: s.all.Type, Fields: space.NewFields(space.F("payload", space.Bytes(p)))}); err != nil {
+	if _, err := space.Do(ctx, s.space, space.WriteOp{Type: s.all.Type, Fields: space.NewFields(space.Field{Name: "payload", Value: space.Bytes(p)})}); err != nil {
 		return nil, err
 	}
 	reply, err := space.Do(ctx, s.space, space.TakeOp{Search: space.Find(s.all, 1)})
