@@ -202,6 +202,8 @@ type SubscribeOp struct {
 	Follow bool `space:",omitempty"`
 	// Existing starts a new queue with the live matches, as Written.
 	Existing bool `space:",omitempty"`
+	// NewOnly is how many of the templates, from the last, Existing leaves out.
+	NewOnly int `space:",omitempty"`
 	// Renew refuses, with ErrNotFound, to make a subscription that has ended.
 	Renew bool `space:",omitempty"`
 }

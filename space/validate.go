@@ -160,6 +160,8 @@ func (op SubscribeOp) validate() error {
 		return ErrInvalid.Errorf("a subscription needs a name")
 	} else if op.Consume && !op.Durable {
 		return ErrInvalid.Errorf("only a durable subscription can consume entries")
+	} else if op.NewOnly < 0 || op.NewOnly > len(op.Templates) {
+		return ErrInvalid.Errorf("a subscription of %d templates cannot have %d for new entries only", len(op.Templates), op.NewOnly)
 	}
 	for _, t := range op.Templates {
 		if t.Queue != "" {

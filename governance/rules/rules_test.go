@@ -358,6 +358,20 @@ func TestAQueryEventSeesEntriesComeAndGo(t *testing.T) {
 	})
 }
 
+func TestExistingEntriesAreFoundButAreNoAtomicEvents(t *testing.T) {
+	inBubble(t, platform, func(f fixture) {
+		f.Write("Job", `{"name":"first","size":9}`, `{"name":"second","size":9}`)
+		f.Write("Alarm", `{"name":"first"}`)
+		f.Deploy("name: test\nrules: {r: {file: r.vepl, context: chronicle}}", "r.vepl", `
+			atomicEvent Alarm(name: String)
+			queryEvent big(name: String) as Job(name, size > 5) found
+			complexEvent alarmed(name: String) { as big(name) -> Alarm(name) }
+			rule Handled on alarmed { }`)
+		f.Write("Alarm", `{"name":"second"}`)
+		f.expect("Handled", `{"name":"second"}`)
+	})
+}
+
 func TestBadOptionsAreRefused(t *testing.T) {
 	for options, want := range map[string]string{
 		"publish: Nope": `no query writes "Nope"`, "consume: B": `cannot consume "B"`, "clock: wall": "the clock is commit",

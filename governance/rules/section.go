@@ -90,7 +90,9 @@ func Add(plan *grid.Plan, name string, rule Rule) error {
 	queue := space.SubscribeOp{Name: plan.Owner(service), Templates: templatesOf(program.Inputs)}
 	if len(program.Tracked) > 0 {
 		// Entries that are already there would be old news to an atomic event.
-		queue.On, queue.Existing = space.Arrivals|space.Removals, len(program.Tracked) == len(program.Inputs)
+		atomic := slices.DeleteFunc(slices.Clone(program.Inputs), func(input string) bool { return slices.Contains(program.Tracked, input) })
+		queue.Templates = templatesOf(slices.Concat(program.Tracked, atomic))
+		queue.On, queue.Existing, queue.NewOnly = space.Arrivals|space.Removals, true, len(atomic)
 	}
 	queue.Consume = !slices.ContainsFunc(program.Inputs, func(input string) bool { return !slices.Contains(rule.Consume, input) })
 	if len(rule.Consume) > 0 && !queue.Consume {

@@ -168,7 +168,8 @@ func (s *Store) newSubscription(c *call, t terms, result *space.Result) error {
 	if !t.Existing {
 		return nil
 	}
-	found, err := s.find(c, query{templates: t.Templates, access: space.ReadAccess, status: space.Live &^ space.Delayed, limit: math.MaxInt})
+	seeded := t.Templates[:len(t.Templates)-t.NewOnly]
+	found, err := s.find(c, query{templates: seeded, access: space.ReadAccess, status: space.Live &^ space.Delayed, limit: math.MaxInt})
 	found = slices.SortedFunc(slices.Values(found), func(a, b *record) int { return cmp.Compare(a.id, b.id) })
 	owner := c.authority
 	owner.platform = true // as in publish

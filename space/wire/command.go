@@ -173,6 +173,7 @@ func (c *Coder) Subscription(op *space.SubscribeOp) {
 	Uint(c, &op.On)
 	Int(c, &op.Lease)
 	Int(c, &op.MaxBytes)
+	Int(c, &op.NewOnly)
 	c.Flags(&op.Durable, &op.Consume, &op.Follow, &op.Existing, &op.Renew)
 }
 
