@@ -87,6 +87,7 @@ func Open(config Config) (_ *Replica, err error) {
 	r.tasks.Go(r.followLeadership)
 	r.tasks.Go(r.takeSnapshots)
 	r.tasks.Go(r.watchDisk)
+	r.tasks.Go(r.withdrawOnFailure)
 	if err := r.hurryIfAlone(); err != nil {
 		return nil, errors.Join(err, r.Close())
 	}
@@ -156,6 +157,15 @@ func (r *Replica) undoPartialFounding() error {
 		return err
 	}
 	return r.storage.SetUint64([]byte(currentTermKey), 0)
+}
+
+// withdrawOnFailure stops raft without waiting for Close. A leader that can
+// serve nobody would otherwise go on sending heartbeats, and so not be replaced.
+func (r *Replica) withdrawOnFailure() {
+	<-r.ctx.Done()
+	if !errors.Is(context.Cause(r.ctx), context.Canceled) {
+		_ = r.raft.Shutdown().Error() // it only waits
+	}
 }
 
 // await waits for a future, which raft may leave unanswered when it shuts down.
@@ -253,7 +263,7 @@ func (r *Replica) RaftStats() map[string]string { return r.raft.Stats() }
 // when it cannot go on.
 func (r *Replica) Context() context.Context { return r.ctx }
 
-// Fail ends the replica's context, for a reason.
+// Fail ends the replica's context, for a reason, and its part in the cluster.
 func (r *Replica) Fail(reason error) { r.stop(reason) }
 
 // Close stops the replica.
