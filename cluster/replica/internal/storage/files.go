@@ -23,8 +23,8 @@ type segmentFiles struct {
 	size    int
 	fail    func(error)
 	overlap *overlap
+	retired *retiredFiles
 
-	retired    retiredFiles
 	preparing  sync.WaitGroup
 	busy       atomic.Bool // the spare is being made, or is ready
 	spareReady atomic.Bool

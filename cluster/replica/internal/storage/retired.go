@@ -12,16 +12,24 @@ const maxRetired = 8
 
 // retiredFiles keeps deleted segments to make spares of. Freeing their blocks
 // and cached pages, only to allocate them again, stalls the log's syncs.
-//
-// Those of an earlier run are replaced as their names come round.
 type retiredFiles struct {
+	dir   string
 	mu    sync.Mutex
 	count int
 }
 
-func retiredPath(beside string, n int) string {
-	return filepath.Join(filepath.Dir(beside), "retired."+strconv.Itoa(n))
+// openRetired takes over the files that an earlier run left in dir.
+func openRetired(dir string) *retiredFiles {
+	r := &retiredFiles{dir: dir}
+	for ; r.count < maxRetired; r.count++ {
+		if _, err := os.Stat(r.path(r.count)); err != nil {
+			break
+		}
+	}
+	return r
 }
+
+func (r *retiredFiles) path(n int) string { return filepath.Join(r.dir, "retired."+strconv.Itoa(n)) }
 
 // add removes a file from its path, and keeps it if there is room.
 func (r *retiredFiles) add(path string) error {
@@ -29,7 +37,7 @@ func (r *retiredFiles) add(path string) error {
 	defer r.mu.Unlock()
 	if r.count == maxRetired {
 		return os.Remove(path)
-	} else if err := os.Rename(path, retiredPath(path, r.count)); err != nil {
+	} else if err := os.Rename(path, r.path(r.count)); err != nil {
 		return os.Remove(path) // a full disk may have no room for the name
 	}
 	r.count++
@@ -44,5 +52,5 @@ func (r *retiredFiles) reuse(path string, size int) bool {
 		return false
 	}
 	r.count--
-	return os.Rename(retiredPath(path, r.count), path) == nil && os.Truncate(path, int64(size)) == nil
+	return os.Rename(r.path(r.count), path) == nil && os.Truncate(path, int64(size)) == nil
 }

@@ -86,7 +86,7 @@ func Open(options Options) (_ *Storage, err error) {
 		return nil, err
 	}
 	dir := filepath.Join(options.Dir, logDir)
-	s.files = &segmentFiles{dir: dir, size: options.SegmentSize, fail: options.Fail, overlap: &s.state.overlap}
+	s.files = &segmentFiles{dir: dir, size: options.SegmentSize, fail: options.Fail, overlap: &s.state.overlap, retired: openRetired(dir)}
 	s.segments = checkedSegments{segment.NewFiler(dir, s.files), dir}
 	s.Snapshots = &Snapshots{dir: filepath.Join(options.Dir, snapshotDir), state: s.state, fail: options.Fail}
 	if s.mark, err = openMark(options.Dir); err != nil {
@@ -190,7 +190,8 @@ func (s *Storage) StoreLogs(logs []*raft.Log) error {
 		s.trouble.Store(new(err))
 		return err
 	}
-	if s.trouble.Store(nil); !overlaps {
+	s.trouble.Store(nil)
+	if !overlaps {
 		raise()
 	}
 	return nil
@@ -215,7 +216,8 @@ func (s *Storage) DeleteRange(first, last uint64) error {
 	defer s.writing.Unlock()
 	if err := s.state.overlap.wait(); err != nil {
 		return err
-	} else if snapshot := s.state.current().Snapshot; first <= snapshot {
+	}
+	if snapshot := s.state.current().Snapshot; first <= snapshot {
 		last = min(last, snapshot)
 	}
 	end, err := s.LastIndex()

@@ -198,3 +198,20 @@ func TestAReusedSegmentHasNothingOfItsFormerEntries(t *testing.T) {
 	defer s.Close()
 	wantLog(t, s, 291, last)
 }
+
+func TestSegmentsThatWereRetiredBeforeARestartAreReused(t *testing.T) {
+	dir, _ := newLog(t, 300)
+	s := must(open(dir))
+	saveSnapshot(s, 290, 1)
+	check(errors.Join(s.DeleteRange(1, 290), s.Close()))
+	s = must(open(dir))
+	defer s.Close()
+	for last := uint64(301); last <= 1000; last++ {
+		appendLogs(s, last, last, 1)
+		s.files.wait()
+	}
+	if idle := must(filepath.Glob(filepath.Join(dir, logDir, "retired.*"))); len(idle) > 0 {
+		t.Errorf("the log grew, and left %v unused", idle)
+	}
+	wantLog(t, s, 291, 1000)
+}
