@@ -67,7 +67,8 @@ func (c *catalog) swap(typeName string, before, after *record) {
 }
 
 func (c *catalog) declare(name string, t space.Type) {
-	if c.types[name] = t; c.subtypes[t.Extends] == nil {
+	c.types[name] = t
+	if c.subtypes[t.Extends] == nil {
 		c.subtypes[t.Extends] = map[string]struct{}{}
 	}
 	c.subtypes[t.Extends][name] = struct{}{}
@@ -137,12 +138,17 @@ func (s *Store) checkCatalogEntry(c *call, r *record) error {
 
 // stays reports whether an entry's type has stays, and an update ends none.
 func (s *Store) stays(before, after *record) (timed bool) {
+	if before.typ.platform {
+		return false
+	}
 	for _, stay := range s.catalog.stays { // in any order, with the same result
-		if before.typ.platform || !s.isA(before.typ, stay.Type) {
+		if !s.isA(before.typ, stay.Type) {
 			continue
-		} else if timed = true; !before.fields.Get(stay.Field).Equal(after.fields.Get(stay.Field)) {
+		}
+		if !before.fields.Get(stay.Field).Equal(after.fields.Get(stay.Field)) {
 			return false
 		}
+		timed = true
 	}
 	return timed
 }
@@ -161,9 +167,10 @@ func (s *Store) checkDeclaration(c *call, t space.Type) error {
 	}
 	above := 0
 	for super := t.Extends; super != ""; super = s.catalog.types[super].Extends {
-		if above++; super == t.Name {
+		if super == t.Name {
 			return space.ErrInvalid.Errorf("type %s cannot extend %s, which extends it", t.Name, t.Extends)
 		}
+		above++
 	}
 	if t.Extends != s.catalog.types[t.Name].Extends && above+s.catalog.levelsBelow(t.Name) > space.MaxSupertypes {
 		return space.ErrTooLarge.Errorf("type %s cannot extend %s: it, or a subtype of it, would be over the limit of %d supertypes",

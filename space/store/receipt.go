@@ -72,7 +72,8 @@ func (s *Store) ownerOfKey(from *session, cmd *space.Command) string {
 // runOnce is run, unless the command's idempotency key has been used. A refusal,
 // or a lone search that finds nothing, does not use up the key.
 func (s *Store) runOnce(from *session, cmd *space.Command) (_ space.Reply, unmet bool, _ *space.Error) {
-	if s.origins = nil; cmd.IdempotencyKey == "" {
+	s.origins = nil
+	if cmd.IdempotencyKey == "" {
 		return s.run(from, cmd)
 	}
 	var ops wire.Coder

@@ -153,7 +153,12 @@ func (s *Store) putBack(e *space.Entry, q *subscription) {
 		version: e.Version, attempt: int32(e.Attempt), priority: e.Priority, status: space.Ready,
 	}
 	if !e.Expires.IsZero() {
-		r.expires = s.now.Clock.Add(max(e.Expires.Sub(s.wallTime()), 1))
+		left := e.Expires.Sub(s.wallTime())
+		if left <= 0 {
+			s.expireAway(r)
+			return
+		}
+		r.expires = s.now.Clock.Add(left)
 	}
 	switch successor := s.holderOf(r.typ, r.unique, nil); {
 	case q != nil:
@@ -172,4 +177,14 @@ func (s *Store) putBack(e *space.Entry, q *subscription) {
 		s.ledger.taken--
 		s.giveBack(nil, r)
 	}
+}
+
+// expireAway turns r's take into an expiry. Were r put back first, a blocked
+// call would get it after its lease had ended.
+func (s *Store) expireAway(r *record) {
+	if r.queue == nil && !r.typ.platform {
+		s.ledger.taken--
+		s.ledger.expired++
+	}
+	s.announce(space.Expired, r, nil)
 }

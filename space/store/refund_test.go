@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tuplegrid/tuplegrid/space"
 	"github.com/tuplegrid/tuplegrid/space/wire"
@@ -127,4 +128,20 @@ func TestATransactionCannotCommitATakeThatWasAbandoned(t *testing.T) {
 	d.unheard(space.Command{Ops: []space.Op{takeOne(jobs)}, Txn: txn})()
 	d.refuses(space.ErrTxnEnded, "not open", space.CommitOp{Txn: txn})
 	d.has(jobs, space.Ready, id)
+}
+
+func TestAnEntryWhoseLeaseRanOutWhileItWasAwayGoesToNoTaker(t *testing.T) {
+	d := newDriver(t)
+	d.do(space.SubscribeOp{Name: "q", Templates: []space.Template{jobs}, On: space.Expired}, space.WriteOp{Type: "Job", TTL: time.Second})
+	abandon := d.unheard(commandOf(takeOne(jobs)))
+	d.pass(time.Minute)
+	d.submit(waiting(takeOne(jobs)))
+	abandon()
+	if stats := d.Stats(); stats.Waiting != 1 || stats.Taken != 0 || stats.Expired != 1 {
+		t.Errorf("%d calls wait, %d entries were taken and %d expired", stats.Waiting, stats.Taken, stats.Expired)
+	}
+	if heard := d.read(space.Template{Queue: "q"}, space.Ready); len(heard) != 1 {
+		t.Errorf("a subscriber heard of %d expiries", len(heard))
+	}
+	checkAccounts(t, d.Store)
 }

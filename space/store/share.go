@@ -38,7 +38,10 @@ type share struct {
 // charge adds to a token's share.
 func (s *Store) charge(principal string, by share) {
 	sum := s.shares[principal]
-	if sum = (share{sum.stored + by.stored, sum.inFlight + by.inFlight, sum.blocked + by.blocked}); sum == (share{}) {
+	sum.stored += by.stored
+	sum.inFlight += by.inFlight
+	sum.blocked += by.blocked
+	if sum == (share{}) {
 		delete(s.shares, principal)
 	} else {
 		s.shares[principal] = sum
@@ -99,7 +102,8 @@ func (s *Store) admitCall(from *session, cmd *space.Command) *space.Error {
 		return nil
 	}
 	principal := from.principal.Value()
-	switch s.shed(principal); {
+	s.shed(principal)
+	switch {
 	case s.shares[principal].inFlight > s.maxInFlight():
 		return space.ErrFull.Errorf("the calls of token %q hold over %s, which is the limit for a token that may only read; make fewer at a time",
 			principal, humanize.IBytes(uint64(s.maxInFlight())))
