@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -14,11 +15,34 @@ import (
 	"github.com/tuplegrid/tuplegrid/worker/grid/gridtest"
 )
 
+func needLandlock(t *testing.T) {
+	if version, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION); errno != 0 || version < 2 {
+		t.Skip("the kernel lacks version 2 of Landlock")
+	}
+}
+
+func TestAFailureOfConfinementNamesTheFolder(t *testing.T) {
+	t.Parallel()
+	needLandlock(t)
+	home := must(filepath.EvalSymlinks(t.TempDir()))
+	node := clustertest.Start(t, cluster.Config{Dir: filepath.Join(home, "data")})
+	// This is all that SQLite says when it cannot read its new journal.
+	gridtest.Deploy(t, node, programPlan(fmt.Sprintf(`cd '%s'; echo a >$$; cat $$ 2>/dev/null || echo unable to open database file >&2; exit 1`, home)))
+	must(space.Do(t.Context(), node, space.WriteOp{Type: "Note"}))
+	var failed []space.Entry
+	clustertest.Await(t, "the attempt to fail", func() bool {
+		read := space.ReadOp{Search: space.Find(space.Match("Note"), 1), Status: space.BackingOff | space.Dead, Trail: true}
+		failed = must(space.Do(t.Context(), node, read)).Last().Entries
+		return len(failed) > 0
+	})
+	if got := failed[0].Trail[0].Error; !strings.Contains(got, home+" or a folder above") || !strings.Contains(got, "--unconfined") {
+		t.Errorf("the error is %q", got)
+	}
+}
+
 func TestProgramsCannotReadTheNodesSecrets(t *testing.T) {
 	t.Parallel()
-	if _, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION); errno != 0 {
-		t.Skip("the kernel has no Landlock:", errno)
-	}
+	needLandlock(t)
 	home := t.TempDir()
 	check(t, os.WriteFile(filepath.Join(home, "key"), []byte("private"), 0o600))
 	check(t, os.Mkdir(filepath.Join(home, "own"), 0o700))
@@ -37,6 +61,7 @@ func TestProgramsCannotReadTheNodesSecrets(t *testing.T) {
 		{"cat /proc/self/status /etc/passwd", true},
 		{"echo a >own/file && cat own/file", true},
 		{"file=$(mktemp) && echo a >$file && cat $file && rm $file", true},
+		{"mkdir own/sub && ln own/file own/sub/file", true},
 		{"echo a >new", true},
 		{"cat new", true},
 		{"ln data/node.json own/link", false},

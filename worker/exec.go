@@ -33,7 +33,7 @@ func (p *program) exec(ctx context.Context, job *Job) (space.Fields, error) {
 	} else if err != nil {
 		return space.Fields{}, err
 	}
-	return resultOf(job, answer)
+	return p.resultOf(job, answer)
 }
 
 // Daemon returns the function that runs the program of a run action. When its

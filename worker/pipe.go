@@ -16,6 +16,18 @@ const pipeCapacity = 4 << 10
 
 var errOutOfStep = errors.New("the program must print exactly one line for each that it reads, with logs on stderr")
 
+// A reaction is what a program does on being sent the first byte of a line.
+type reaction int
+
+const (
+	reading reaction = iota
+	printed
+	ended
+)
+
+// An unreadError is the failure of a program that ended before it read a line.
+type unreadError struct{ error }
+
 // A pipe is a long-lived program that answers a line with a line. It starts
 // with its first job, and again after anything that may have put it out of step.
 type pipe struct {
@@ -34,6 +46,15 @@ func (p *pipe) ask(ctx context.Context, job *Job) (space.Fields, error) {
 	if p.child != nil && p.child.hasExited() {
 		p.stop()
 	}
+	used := p.child != nil
+	result, err := p.askOnce(ctx, job)
+	if _, unread := errors.AsType[unreadError](err); unread && used && ctx.Err() == nil {
+		return p.askOnce(ctx, job) // its end was no fault of this entry's
+	}
+	return result, err
+}
+
+func (p *pipe) askOnce(ctx context.Context, job *Job) (space.Fields, error) {
 	if p.child == nil {
 		c, err := p.program.start(false)
 		if err != nil {
@@ -50,7 +71,7 @@ func (p *pipe) ask(ctx context.Context, job *Job) (space.Fields, error) {
 	if err != nil {
 		return space.Fields{}, err
 	}
-	return resultOf(job, answer)
+	return p.program.resultOf(job, answer)
 }
 
 func (p *pipe) exchange(job *Job) (space.Fields, error) {
@@ -83,8 +104,11 @@ func (p *pipe) exchange(job *Job) (space.Fields, error) {
 // line before and knows nothing of this one, so what it has printed by then is
 // no answer, however late it came.
 func (p *pipe) send(line []byte) error {
-	rest, printed := p.child.beginLine(line)
-	if printed {
+	rest, r := p.child.beginLine(line)
+	if r == ended {
+		p.child.end(abortTime)
+		return unreadError{p.child.failure()}
+	} else if r == printed {
 		_, _ = p.answers.Peek(1) // there is something to read
 		// A program such as cat echoes the first byte at once.
 		if early, _ := p.answers.Peek(p.answers.Buffered()); len(early) > 1 {

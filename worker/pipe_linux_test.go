@@ -28,3 +28,14 @@ func TestAPipesLateLineIsNotTheNextAnswer(t *testing.T) {
 		})
 	}
 }
+
+func TestAPipeThatEndsBetweenLinesCostsNoAttempt(t *testing.T) {
+	s := spacetest.NewLive(t)
+	fill(t, s, 3)
+	action := worker.Action{Pipe: sh(`read -r line; echo '{}'; sleep 0.1`)}
+	run(t, s, worker.Spec{Name: "w", Take: tasks, Write: "Done", Action: action, Options: worker.Options{Attempts: 1}}, worker.Runtime{})
+	type Done struct{}
+	for range 3 {
+		must(space.Take[Done](t.Context(), s, space.Wait(patience)))(t)
+	}
+}

@@ -3,4 +3,4 @@
 package worker
 
 // beginLine does nothing where the system does not tell when a pipe has been read.
-func (*child) beginLine(line []byte) (rest []byte, printed bool) { return line, false }
+func (*child) beginLine(line []byte) (rest []byte, r reaction) { return line, reading }

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tuplegrid/tuplegrid/space"
 	"github.com/tuplegrid/tuplegrid/worker/internal/confine"
 )
 
@@ -70,6 +71,12 @@ func newProgram(a *Action, rt Runtime, secrets *secrets) (*program, error) {
 		return nil, fmt.Errorf("cannot run %s (%w): install it on the host, or list it under files and start it as ./%s", p.args[0], errors.Unwrap(err), filepath.Base(name))
 	}
 	return p, nil
+}
+
+// resultOf returns the fields to merge, or the failure that the program reports.
+func (p *program) resultOf(job *Job, answer space.Fields) (space.Fields, error) {
+	result, err := resultOf(job, answer)
+	return result, p.policy.Explain(err)
 }
 
 // A child is a running program. Its process group ends with it.
@@ -187,8 +194,5 @@ func (c *child) failure() error {
 	if len(c.tail) > 0 {
 		message += ": " + strings.Join(c.tail, " | ")
 	}
-	if c.program.policy != nil && strings.Contains(strings.ToLower(message), "permission denied") {
-		message += " (programs cannot read a node's data, nor files that are new in the folders above it: use another folder)"
-	}
-	return errors.New(c.program.secrets.hide(message))
+	return c.program.policy.Explain(errors.New(c.program.secrets.hide(message)))
 }

@@ -3,9 +3,11 @@
 package confine
 
 import (
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -79,6 +81,24 @@ func among(places []place, at place) bool {
 func (p *Policy) Splits(dir string) bool {
 	at, ok := find(dir)
 	return p != nil && ok && among(p.above, at)
+}
+
+// symptoms are how programs report what a policy denies. A move fails as if it
+// were to another device, and SQLite gives no cause.
+var symptoms = regexp.MustCompile(`(?i)permission denied|AccessDenied|cross-device link|unable to open database`)
+
+// Explain adds the policy's limits to a program's error, if they may be its cause.
+func (p *Policy) Explain(err error) error {
+	if p == nil || len(p.private) == 0 || err == nil || !symptoms.MatchString(err.Error()) {
+		return err
+	}
+	var folders []string
+	for _, at := range p.private {
+		folders = append(folders, filepath.Dir(at.path))
+	}
+	slices.Sort(folders)
+	return fmt.Errorf("%w (programs cannot read a node's data or keys, nor what is new directly in %s or a folder above: "+
+		"use a subfolder that exists, or start the host with --unconfined)", err, strings.Join(slices.Compact(folders), ", "))
 }
 
 // Close frees what the policy holds.

@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
-	"sync"
 	"time"
 	"unsafe"
 
@@ -17,17 +16,19 @@ import (
 const (
 	// prying are the capabilities with which root reads any process's memory.
 	prying = 1<<unix.CAP_SYS_PTRACE | 1<<unix.CAP_SYS_ADMIN | 1<<unix.CAP_SYS_RAWIO | 1<<unix.CAP_PERFMON
+	// handled are the rights that the rules decide. Writing is not among them:
+	// to deny it in a folder is to deny it for new files in all those above.
+	handled = unix.LANDLOCK_ACCESS_FS_READ_FILE | unix.LANDLOCK_ACCESS_FS_REFER
 	// timeGrain is how far a folder's time of change may lag behind the clock.
 	timeGrain = 20 * time.Millisecond
 )
 
-// version is that of the kernel's Landlock, or -1.
-var version = sync.OnceValue(func() int {
-	n, _, _ := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION)
-	return int(n)
-})
-
-func supported() bool { return version() > 0 }
+// supported asks for version 2 of Landlock. Under the first, a program could
+// not move or link any file into another folder.
+func supported() bool {
+	version, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION)
+	return errno == 0 && version >= 2
+}
 
 // Go calls f in a new goroutine, with any failure to confine it. The programs
 // that f starts are confined, and their parent thread lasts until it returns.
@@ -103,17 +104,14 @@ func (p *Policy) changed(dir place) bool {
 // is beside the way to the private files.
 func (p *Policy) build() error {
 	p.forget()
-	handled := unix.LandlockRulesetAttr{Handled_access_fs: unix.LANDLOCK_ACCESS_FS_READ_FILE}
-	if version() > 1 { // without this right, no file can move to another folder
-		handled.Handled_access_fs |= unix.LANDLOCK_ACCESS_FS_REFER
-	}
-	fd, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&handled)), unsafe.Sizeof(handled), 0)
+	attr := unix.LandlockRulesetAttr{Handled_access_fs: handled}
+	fd, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
 	if errno != 0 {
 		return errno
 	}
 	p.rules, p.built = os.NewFile(fd, "landlock"), time.Now()
 	for _, dir := range p.above {
-		if err := p.allowWithin(dir, handled.Handled_access_fs); err != nil {
+		if err := p.allowWithin(dir); err != nil {
 			return err
 		}
 	}
@@ -122,7 +120,7 @@ func (p *Policy) build() error {
 
 // allowWithin allows what a folder holds, unless it is private or leads there.
 // What has gone or cannot be listed stays forbidden.
-func (p *Policy) allowWithin(dir place, access uint64) error {
+func (p *Policy) allowWithin(dir place) error {
 	folder, err := os.Open(dir.path)
 	if err != nil {
 		return unlessOutOfReach(err)
@@ -133,7 +131,7 @@ func (p *Policy) allowWithin(dir place, access uint64) error {
 	}
 	names, err := folder.Readdirnames(0)
 	for i := 0; err == nil && i < len(names); i++ {
-		err = unlessOutOfReach(p.allow(folder, names[i], access))
+		err = unlessOutOfReach(p.allow(folder, names[i]))
 	}
 	return err
 }
@@ -147,7 +145,7 @@ func unlessOutOfReach(err error) error {
 	return err
 }
 
-func (p *Policy) allow(folder *os.File, name string, access uint64) error {
+func (p *Policy) allow(folder *os.File, name string) error {
 	fd, err := unix.Openat(int(folder.Fd()), name, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return err
@@ -157,10 +155,11 @@ func (p *Policy) allow(folder *os.File, name string, access uint64) error {
 	info, err := file.Stat()
 	if at := (place{file.Name(), info}); err != nil || among(p.private, at) || among(p.above, at) {
 		return err
-	} else if !info.IsDir() {
-		access = unix.LANDLOCK_ACCESS_FS_READ_FILE
 	}
-	rule := unix.LandlockPathBeneathAttr{Allowed_access: access, Parent_fd: int32(fd)}
+	rule := unix.LandlockPathBeneathAttr{Allowed_access: handled, Parent_fd: int32(fd)}
+	if !info.IsDir() {
+		rule.Allowed_access = unix.LANDLOCK_ACCESS_FS_READ_FILE
+	}
 	if _, _, errno := unix.Syscall6(unix.SYS_LANDLOCK_ADD_RULE, p.rules.Fd(), unix.LANDLOCK_RULE_PATH_BENEATH, uintptr(unsafe.Pointer(&rule)), 0, 0, 0); errno != 0 {
 		return errno
 	}
