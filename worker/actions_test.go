@@ -25,7 +25,7 @@ import (
 const secret = `hunter2/"very"+secret`
 
 func secrets(name string) (string, bool) {
-	value, ok := map[string]string{"KEY": secret, "PIN": "4821"}[name]
+	value, ok := map[string]string{"KEY": secret, "PIN": "4821", "ONE": "1", "ON": "true"}[name]
 	return value, ok
 }
 
@@ -113,6 +113,12 @@ func TestAShortSecretIsNotStored(t *testing.T) {
 	}
 	expectContains(t, try(t, action(`{"b":"4821"}`), space.NewFields(space.F("a", 4821)), 0), `"b":"4821"`)
 	expectContains(t, try(t, action(`{"_error":"pin4821"}`), space.Fields{}, 0), "pin[secret]")
+}
+
+func TestASwitchPassedAsASecretRefusesNoResult(t *testing.T) {
+	const output = `{"count":1,"paid":"true","release":"2.1"}`
+	action := worker.Action{Exec: []string{"echo", output}, Env: map[string]string{"DEBUG": "${secret:ONE}", "CACHE": "${secret:ON}"}}
+	expectContains(t, try(t, action, space.Fields{}, 0), output)
 }
 
 func TestAnEchoKeepsLargeAndTypedFields(t *testing.T) {

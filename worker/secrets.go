@@ -29,6 +29,9 @@ const (
 
 var secretPattern = regexp.MustCompile(`\$?\$\{secret:([\w.-]+)\}`)
 
+// commonplace matches the values that any result may hold by chance.
+var commonplace = regexp.MustCompile(`^(?i:\d{1,3}|true|false)$`)
+
 // HasSecret reports whether text refers to a secret.
 func HasSecret(text string) bool {
 	return slices.ContainsFunc(secretPattern.FindAllString(text, -1), func(match string) bool { return !strings.HasPrefix(match, "$$") })
@@ -36,6 +39,7 @@ func HasSecret(text string) bool {
 
 // secrets are the values that one worker must not let out. Nil is none.
 type secrets struct {
+	// values are those that no result may hold.
 	values []string
 	// forms are the ways in which they may be printed, longest first.
 	forms    []string
@@ -86,7 +90,9 @@ func (s *secrets) add(value string) {
 	}
 	unquoted := func(quoted string) string { return quoted[1 : len(quoted)-1] }
 	htmlSafe, _ := json.Marshal(value) // a string always can be
-	s.values = append(s.values, value)
+	if !commonplace.MatchString(value) {
+		s.values = append(s.values, value)
+	}
 	s.forms = append(s.forms, value, unquoted(strconv.Quote(value)), url.QueryEscape(value), url.PathEscape(value))
 	s.forms = append(s.forms, unquoted(space.String(value).String()), unquoted(string(htmlSafe)), strings.ReplaceAll(unquoted(space.String(value).String()), "/", `\/`))
 	for line := range strings.Lines(value) { // logs are hidden a line at a time
