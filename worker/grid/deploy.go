@@ -44,7 +44,7 @@ func Preview(ctx context.Context, s space.Space, plan *Plan) ([]Change, error) {
 // Additions returns what deploying the plan to an empty space would change.
 func (p *Plan) Additions() ([]Change, error) {
 	changes, _, err := (&transition{next: p}).compare()
-	return changes, cmp.Or(p.check(), err)
+	return changes, cmp.Or(p.check(), checkRivals(nil, p, nil, nil), err)
 }
 
 func replace(ctx context.Context, s space.Space, name string, plan *Plan) ([]Change, error) {
@@ -101,11 +101,13 @@ func begin(ctx context.Context, s space.Space, name string, plan *Plan) (t *tran
 	if err != nil {
 		return nil, err
 	}
+	var others []*Plan
 	for _, d := range deployed {
 		if d.Value.Name == name {
 			t.previous = &d.Value
 			continue
 		}
+		others = append(others, &d.Value)
 		for _, p := range partsOf(&d.Value) {
 			t.others[p.partID] = p
 		}
@@ -121,7 +123,11 @@ func begin(ctx context.Context, s space.Space, name string, plan *Plan) (t *tran
 			return nil, err
 		}
 	}
-	return t, cmp.Or(t.next.check(), t.next.bundle(t.previous))
+	types, err := space.ReadAll[space.Type](ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	return t, cmp.Or(t.next.check(), checkRivals(t.previous, t.next, others, types), t.next.bundle(t.previous))
 }
 
 // stale reports whether another deploy has come since the transition began.

@@ -62,7 +62,8 @@ type Service struct {
 	Shared bool         `space:",omitempty"`
 	Config space.Fields `space:",omitempty"`
 	// Takes names the types that the service takes from the space itself. Status
-	// counts them as its backlog, and knows that they do not pile up.
+	// counts them as its backlog, and knows that they do not pile up. Deploy
+	// refuses a worker that takes them too.
 	Takes []string `space:",omitempty"`
 	// Types names the types whose entries are dropped with the service.
 	Types []string `space:",omitempty"`

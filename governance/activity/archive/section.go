@@ -54,12 +54,8 @@ func Add(plan *grid.Plan, settings Settings) error {
 	return grid.Declare(plan, Kind, Settings{cmp.Or(settings.Retain, DefaultRetain), cmp.Or(settings.Budget, DefaultBudget)})
 }
 
-func hasService(plan *grid.Plan) bool {
-	return slices.ContainsFunc(plan.Services, func(s grid.Service) bool { return s.Kind == Kind })
-}
-
 func addService(plan *grid.Plan) {
-	if !hasService(plan) {
+	if !slices.ContainsFunc(plan.Services, func(s grid.Service) bool { return s.Kind == Kind }) {
 		plan.Services = append(plan.Services, grid.Service{Kind: Kind, Name: Kind, Shared: true, Takes: []string{activity.Entries}})
 	}
 }
@@ -67,38 +63,7 @@ func addService(plan *grid.Plan) {
 // AddIfNeeded adds the store to a finished plan that has lifecycles, or watches
 // or extends a type of activity. The standard types come with it only if the
 // plan uses them, since their names may mean something else in another.
-// It refuses a worker that would race with the store for activity.
 func AddIfNeeded(plan *grid.Plan) error {
-	if err := addIfUsed(plan); err != nil {
-		return err
-	}
-	for _, w := range plan.Workers {
-		if w.Take.Queue == "" && isActivity(plan, w.Take.Type) {
-			return space.ErrInvalid.Errorf("worker %s takes %s, which is activity, so it and the activity store would each miss some: "+
-				"make it a node of a network, which gets its own copy", w.Name, w.Take.Type)
-		}
-	}
-	return nil
-}
-
-// isActivity reports whether a plan's own declarations make a type activity.
-func isActivity(plan *grid.Plan, typeName string) bool {
-	if !hasService(plan) {
-		return false
-	}
-	supertypes := map[string]string{}
-	for _, d := range plan.Declarations {
-		if d.Type == space.TypeEntries {
-			supertypes[d.Name] = d.Fields.Get("extends").Text()
-		}
-	}
-	for depth := 0; typeName != activity.Entries && depth < len(supertypes); depth++ {
-		typeName = supertypes[typeName]
-	}
-	return typeName == activity.Entries
-}
-
-func addIfUsed(plan *grid.Plan) error {
 	var used []string
 	for _, d := range plan.Declarations {
 		switch d.Type {
