@@ -105,10 +105,12 @@ func (p *pipe) exchange(job *Job) (space.Fields, error) {
 // no answer, however late it came.
 func (p *pipe) send(line []byte) error {
 	rest, r := p.child.beginLine(line)
-	if r == ended {
+	switch r {
+	case reading:
+	case ended:
 		p.child.end(abortTime)
 		return unreadError{p.child.failure()}
-	} else if r == printed {
+	case printed:
 		_, _ = p.answers.Peek(1) // there is something to read
 		// A program such as cat echoes the first byte at once.
 		if early, _ := p.answers.Peek(p.answers.Buffered()); len(early) > 1 {
