@@ -25,12 +25,19 @@ func (s *Store) announce(kind space.ChangeKind, before, after *record) {
 	s.effects.events = append(s.effects.events, event{kind: kind, before: before, after: after, lastHandle: s.lastHandle})
 }
 
-// publish copies the command's events into the queues that want them.
+// A notice is an event as one subscription sees it.
+type notice struct {
+	kind    space.ChangeKind
+	subject *record
+}
+
+// publish copies the command's events into the queues that want them. It fills
+// one queue at a time, so that what a reader gets together is stored together.
 func (s *Store) publish() {
 	if len(s.queues) == 0 {
 		return
 	}
-	var candidates []*subscription
+	var candidates, notified []*subscription
 	for done := 0; done < len(s.effects.events); { // consuming an entry adds an event
 		e := s.effects.events[done]
 		done++
@@ -51,7 +58,10 @@ func (s *Store) publish() {
 				continue
 			}
 			if kind&q.On != 0 {
-				s.enqueue(q, kind, subject)
+				if len(q.notices) == 0 {
+					notified = append(notified, q)
+				}
+				q.notices = append(q.notices, notice{kind, subject})
 			}
 			owner.platform = true
 			consumed = consumed || q.Consume && kind == space.Written && s.allows(&owner, space.TakeAccess, subject.typ.name)
@@ -61,6 +71,12 @@ func (s *Store) publish() {
 				s.remove(r, space.Taken)
 			}
 		}
+	}
+	for _, q := range notified {
+		for _, n := range q.notices {
+			s.enqueue(q, n.kind, n.subject)
+		}
+		q.notices = nil
 	}
 }
 

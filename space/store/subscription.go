@@ -29,6 +29,8 @@ type subscription struct {
 	full     bool  // it is in Store.fullQueues
 	overhead int64 // the size of its terms
 	charged  int64 // to its owner's share
+
+	notices []notice // empty, except during publish
 }
 
 // terms are the parts of a subscription that subscribing again replaces.
