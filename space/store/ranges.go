@@ -8,19 +8,34 @@ import (
 	"github.com/tuplegrid/tuplegrid/space"
 )
 
-// sortKey places a value in an ordered index. Of two values that compare, the
-// lesser never has the greater key; values that differ may share one.
+// A sort key starts with a kind. The rest of its bits order that kind's values.
+const (
+	kindBits = 4
+	rankMask = math.MaxUint64 >> kindBits
+)
+
+// sortKey places a value in an ordered index. Values compare only if their keys
+// have one kind, and the lesser never has the greater key; values that differ
+// may share one.
 func sortKey(v space.Value) uint64 {
-	number := v.Float()
-	switch v.Kind() {
+	kind, rank := v.Kind(), uint64(0)
+	switch kind {
 	case space.KindString, space.KindBytes:
 		var prefix [8]byte
 		copy(prefix[:], v.Text())
-		return binary.BigEndian.Uint64(prefix[:])
+		rank = binary.BigEndian.Uint64(prefix[:])
 	case space.KindTime:
-		number = float64(v.Time().Unix()) + float64(v.Time().Nanosecond())/1e9
+		rank = rankOf(float64(v.Time().Unix()) + float64(v.Time().Nanosecond())/1e9)
+	case space.KindInt, space.KindFloat:
+		if kind, rank = space.KindFloat, rankOf(v.Float()); math.IsNaN(v.Float()) {
+			return sortKey(space.Value{}) // with which nothing compares either
+		}
 	default:
 	}
+	return uint64(kind)<<(64-kindBits) | rank>>kindBits
+}
+
+func rankOf(number float64) uint64 {
 	if number < 0 {
 		return ^math.Float64bits(number)
 	}
@@ -35,10 +50,12 @@ func keyRange(where []space.Cond, field string) (low, high uint64, bounded bool)
 	for _, c := range where {
 		if c.Field != field || !isRange(c) {
 			continue
-		} else if bounded = true; c.Op >= space.OpGt {
-			low = max(low, sortKey(c.Value))
+		}
+		key := sortKey(c.Value)
+		if bounded = true; c.Op >= space.OpGt {
+			low, high = max(low, key), min(high, key|rankMask)
 		} else {
-			high = min(high, sortKey(c.Value))
+			low, high = max(low, key&^rankMask), min(high, key)
 		}
 	}
 	return low, high, bounded
@@ -60,9 +77,20 @@ func (s *Store) collectRange(q *query, t *space.Template, table *table, p plan) 
 			continue
 		}
 		ix.lastUsed = table.searches
-		for position := range ix.plain.between(low, high) {
-			s.consider(q, t, s.record(space.Position(position).ID()))
+		visit := func(low, high uint64) {
+			for position := range ix.plain.between(low, high) {
+				s.consider(q, t, s.record(space.Position(position).ID()))
+			}
 		}
+		elsewhere := func(c space.Cond) bool { return c.Field != ix.fields[0] || !isRange(c) }
+		if q.total == nil || low >= high || table.queue != nil || slices.ContainsFunc(t.Where, elsewhere) {
+			visit(low, high)
+			return true
+		}
+		// All that lies strictly between the bounds matches, so a count skips it.
+		*q.total += int64(ix.plain.size(low+1, high-1))
+		visit(low, low)
+		visit(high, high)
 		return true
 	}
 	return false
