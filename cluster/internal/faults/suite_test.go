@@ -3,6 +3,7 @@
 package faults
 
 import (
+	"bytes"
 	"errors"
 	"math/rand/v2"
 	"os"
@@ -93,7 +94,8 @@ func TestSuiteCatchesBrokenSafeguards(t *testing.T) {
 			}
 			// With one large segment, the nodes' own checks do not find lost bytes first.
 			output, err := exec.Command(os.Args[0], "-test.run=SeededFaults", "-rounds=10", "-snapshot-bytes=64MiB", "-break="+name, "-only="+b.fault).CombinedOutput()
-			finding := regexp.MustCompile(`(?m)^\s+\w+_test.go:\d+: .*(` + b.finding + `).*`).Find(output)
+			findings, _, _ := bytes.Cut(output, []byte("the end of the log of")) // the nodes' own words do not count
+			finding := regexp.MustCompile(`.*(` + b.finding + `).*`).Find(findings)
 			if err == nil || finding == nil {
 				t.Fatalf("the suite did not report %q:\n%s", b.finding, output)
 			}
